@@ -1,0 +1,43 @@
+"""Metric 3D hand tracking that learns the hand's shape as it goes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from handfit.depth.camera import Camera as Camera
+    from handfit.depth.tracker import DepthTracker as DepthTracker
+    from handfit.errors import HandfitError as HandfitError
+    from handfit.frames import Frame as Frame
+    from handfit.hand.joints import ANGLE_NAMES as ANGLE_NAMES
+    from handfit.hand.joints import JOINT_NAMES as JOINT_NAMES
+    from handfit.hand.profile import Profile as Profile
+    from handfit.hand.shape import Shape as Shape
+    from handfit.hand.state import HandState as HandState
+    from handfit.io.profile_file import load_profile as load_profile
+    from handfit.io.profile_file import save_profile as save_profile
+    from handfit.pipeline.evaluation import evaluate as evaluate
+    from handfit.pipeline.tracking import track as track
+
+# Imported on first use, so that `handfit --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "ANGLE_NAMES": "hand.joints",
+    "Camera": "depth.camera",
+    "DepthTracker": "depth.tracker",
+    "Frame": "frames",
+    "HandState": "hand.state",
+    "HandfitError": "errors",
+    "JOINT_NAMES": "hand.joints",
+    "Profile": "hand.profile",
+    "Shape": "hand.shape",
+    "evaluate": "pipeline.evaluation",
+    "load_profile": "io.profile_file",
+    "save_profile": "io.profile_file",
+    "track": "pipeline.tracking",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'handfit' has no attribute {name!r}")
+    return getattr(import_module(f"handfit.{_HOMES[name]}"), name)

@@ -1,0 +1,39 @@
+"""The one set of Numba options that every kernel uses."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering lets sums use vector instructions. NaN and infinity keep their meaning, since float depth holds both.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+    "error_model": "numpy",
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """A small function that is folded into the kernels that call it. Python cannot call it.
+
+    It may neither make nor return an array, which spares it the reference counting that would dominate its cost.
+    """
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+
+
+def frozen(values: Any, dtype: Any = np.float64) -> Array:
+    """A read-only contiguous copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,1 @@
+"""The one hand model: skeleton, shape, surface, priors, and fitting it to points."""

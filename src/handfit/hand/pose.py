@@ -1,0 +1,46 @@
+"""A hand's 26 degrees of freedom."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array, frozen
+from handfit.hand.joints import ANGLE_COUNT, Side
+
+_HANDEDNESS = {"right": frozen(np.eye(3)), "left": frozen(np.diag([-1.0, 1.0, 1.0]))}
+
+
+class Pose(NamedTuple):
+    """The model is a right hand. A left hand is a pose whose `basis` includes a mirror."""
+
+    basis: Array  # (3, 3), from the model's frame into space
+    position: Array  # (3,), the wrist
+    angles: Array  # (20,), in the order of ANGLE_NAMES
+
+    @classmethod
+    def of(
+        cls,
+        side: Side = "right",
+        rotation: Array | None = None,
+        position: Array | None = None,
+        angles: Array | None = None,
+    ) -> "Pose":
+        """From the wrist's proper rotation. The default is a flat hand at the origin."""
+        return cls(
+            (np.eye(3) if rotation is None else rotation) @ _HANDEDNESS[side],
+            np.zeros(3) if position is None else np.array(position, dtype=float),
+            np.zeros(ANGLE_COUNT) if angles is None else np.array(angles, dtype=float),
+        )
+
+    @property
+    def side(self) -> Side:
+        return "right" if np.linalg.det(self.basis) > 0 else "left"
+
+    @property
+    def rotation(self) -> Array:
+        """The wrist's frame, right-handed on both sides."""
+        return np.asarray(self.basis @ _HANDEDNESS[self.side])
+
+    def seen_through(self, new_from_old: Array) -> "Pose":
+        """The same hand in other axes, which may be mirrored."""
+        return Pose(new_from_old @ self.basis, new_from_old @ self.position, self.angles)
