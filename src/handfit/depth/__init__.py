@@ -1,0 +1,1 @@
+"""Tracking a hand in depth images."""

@@ -1,0 +1,111 @@
+"""Fitting the hand's pose to one frame."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array, kernel
+from handfit.depth.observation import Observation
+from handfit.depth.proposer import Proposal
+from handfit.depth.terms import Tuning, add_empty_space, add_points, nearest_cones
+from handfit.hand.equations import Equations, cone_sums
+from handfit.hand.fitting import Targets, aligned, fit_to_targets, hand_equations
+from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT, PALM_JOINTS
+from handfit.hand.kinematics import place
+from handfit.hand.pose import Pose
+from handfit.hand.priors import AnglePrior, free_hand_prior
+from handfit.hand.solver import minimise
+from handfit.hand.surface import Rig
+from handfit.tune import T
+
+_ON_THE_SURFACE = 0.005
+_PALM_FIRST = np.where(np.isin(np.arange(JOINT_COUNT), PALM_JOINTS), 1.0, 0.03)
+
+
+class Evidence(NamedTuple):
+    """All that one frame says about the hand, in its crop's frame."""
+
+    observation: Observation
+    targets: Targets
+    prior: AnglePrior
+
+
+class Fit(NamedTuple):
+    pose: Pose  # in the crop's frame
+    spheres: Array
+    explained: float  # the share of the hand's points that lie on the model
+    misfit: float  # their mean robust distance from it, in metres on a hand of average size
+    disagreement: float  # the joints' mean distance from the proposal, likewise
+
+
+@kernel
+def depth_equations(rig: Rig, pose: Pose, evidence: Evidence, with_shape: bool, tuning: Tuning) -> Equations:
+    placed, sums = place(rig, pose), cone_sums()
+    energy = add_points(sums, evidence.observation, placed.spheres, tuning)
+    energy += add_empty_space(sums, evidence.observation, placed.spheres, tuning)
+    rest = hand_equations(placed, pose.angles, sums, evidence.targets, evidence.prior, with_shape)
+    return Equations(energy + rest.energy, rest.gradient, rest.hessian)
+
+
+def evidence_of(observation: Observation, proposal: Proposal) -> Evidence:
+    deviations = T.target_k * proposal.errors[:, [0, 0, 1]] + T.target_floor * observation.scale
+    prior = free_hand_prior()
+    return Evidence(
+        observation, Targets(proposal.joints, deviations**-2), AnglePrior(prior.mean, T.prior * prior.precision)
+    )
+
+
+def _remembering(prior: AnglePrior, angles: Array, elapsed: float) -> AnglePrior:
+    """The prior, given the angles a moment ago. It holds hidden fingers still; the data outweighs it on seen ones."""
+    stiffness = 1 / (math.radians(T.motion_sd) ** 2 * max(30 * elapsed, 0.25))
+    precision = prior.precision + stiffness * np.eye(ANGLE_COUNT)
+    return AnglePrior(np.linalg.solve(precision, prior.precision @ prior.mean + stiffness * angles), precision)
+
+
+def refine(rig: Rig, start: Pose, evidence: Evidence, steps: int) -> tuple[Pose, float]:
+    return minimise(lambda pose: depth_equations(rig, pose, evidence, False, T.terms), rig, start, steps)
+
+
+def assess(rig: Rig, pose: Pose, evidence: Evidence) -> Fit:
+    spheres, scale = place(rig, pose).spheres, evidence.observation.scale
+    joints = spheres[:JOINT_COUNT, :3]
+    distances = np.abs(nearest_cones(evidence.observation.points, spheres)[0]) / scale
+    count = max(len(distances), 1)
+    return Fit(
+        pose,
+        spheres,
+        np.count_nonzero(distances < _ON_THE_SURFACE) / count,
+        np.minimum(distances, 2 * _ON_THE_SURFACE).sum() / count,
+        np.linalg.norm(joints - evidence.targets.joints, axis=1).sum() / (JOINT_COUNT * scale),
+    )
+
+
+def _from_proposal(rig: Rig, evidence: Evidence, angles: Array, steps: int) -> Pose:
+    start = aligned(rig, angles, evidence.targets.joints, _PALM_FIRST)
+    return fit_to_targets(rig, start, evidence.targets, evidence.prior, steps)
+
+
+def _sketch(evidence: Evidence) -> Evidence:
+    return evidence._replace(observation=evidence.observation.thinned(T.thin))
+
+
+def fit_afresh(rig: Rig, evidence: Evidence) -> Fit:
+    start = _from_proposal(rig, evidence, evidence.prior.mean, 10)
+    return assess(rig, refine(rig, start, _sketch(evidence), 8)[0], evidence)
+
+
+def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float) -> Fit:
+    """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them."""
+    remembering = evidence._replace(prior=_remembering(evidence.prior, previous.angles, elapsed))
+    sketch = _sketch(remembering)
+    pose, energy = refine(rig, previous, sketch, T.steps1)
+    if _strays(rig, pose, evidence.targets):
+        rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, T.ik), sketch, T.steps1)
+        pose = rival if rival_energy < energy else pose
+    return assess(rig, refine(rig, pose, remembering, T.steps2)[0], evidence)
+
+
+def _strays(rig: Rig, pose: Pose, targets: Targets) -> bool:
+    misses = place(rig, pose).spheres[:JOINT_COUNT, :3] - targets.joints
+    return bool((misses**2 * targets.weights).sum(axis=1).max() > T.agree)

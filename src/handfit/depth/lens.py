@@ -1,0 +1,42 @@
+"""A pinhole camera and its image, in the form that kernels take."""
+
+from typing import NamedTuple
+
+from handfit.compiled import Array, helper
+from handfit.vectors import Vector
+
+NEAREST, FARTHEST = 0.05, 8.0  # metres; a value outside is a sensor's mark for no data
+
+
+class Lens(NamedTuple):
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+class DepthImage(NamedTuple):
+    pixels: Array  # (height, width)
+    unit: float  # metres for each step of a pixel's value
+    lens: Lens
+
+
+@helper
+def ray_through(lens: Lens, u: float, v: float) -> Vector:
+    """The point of a pixel's ray at depth 1."""
+    return (u - lens.cx) / lens.fx, (v - lens.cy) / lens.fy, 1.0
+
+
+@helper
+def pixel_of(lens: Lens, point: Vector) -> tuple[float, float]:
+    depth = max(point[2], 1e-3)
+    return lens.fx * point[0] / depth + lens.cx, lens.fy * point[1] / depth + lens.cy
+
+
+@helper
+def depth_at(image: DepthImage, u: int, v: int) -> float:
+    """In metres, or zero where there is no data."""
+    if u < 0 or v < 0 or v >= image.pixels.shape[0] or u >= image.pixels.shape[1]:
+        return 0.0
+    depth: float = image.pixels[v, u] * image.unit
+    return depth if NEAREST < depth < FARTHEST else 0.0

@@ -1,0 +1,62 @@
+"""The network's opinion of the hand in one crop. It knows nothing of earlier frames, so it can undo a wrong fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array, kernel
+from handfit.depth.crop import Crop, Patch, crop_around, cut, features
+from handfit.depth.finder import Sighting
+from handfit.depth.framing import PROPOSER_HALF_SIZE, PROPOSER_SIZE, centre_of, heading_of
+from handfit.depth.lens import DepthImage, pixel_of
+from handfit.hand.joints import DIGIT_JOINTS, WRIST, Side
+from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
+from handfit.runtime import SHIPPED_MODELS, load_network
+from handfit.vectors import row
+
+_MARGIN = 0.01
+_LINK_STARTS = np.r_[DIGIT_JOINTS[:, :3].ravel(), [WRIST] * 5]
+_LINK_ENDS = np.r_[DIGIT_JOINTS[:, 1:].ravel(), DIGIT_JOINTS[:, 0]]
+_AVERAGE = Shape.average().values
+_AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())
+
+
+@kernel
+def _share_in_view(image: DepthImage, points: Array) -> float:
+    height, width = image.pixels.shape
+    count = 0
+    for index in range(len(points)):
+        u, v = pixel_of(image.lens, row(points, index))
+        count += _MARGIN * width < u < (1 - _MARGIN) * width and _MARGIN * height < v < (1 - _MARGIN) * height
+    return count / len(points)
+
+
+class Proposal(NamedTuple):
+    side: Side
+    crop: Crop
+    patch: Patch
+    joints: Array  # (21, 3) in the crop's frame, where the hand is a right one
+    errors: Array  # (21, across the view | along it): expected absolute error in metres
+    mask: Array  # log-odds that every other pixel of the patch is on the hand
+    presence: float  # the chance that this is a hand
+    side_log_odds: float  # that it is of `side` and not of the other
+
+    def is_within(self, image: DepthImage) -> bool:
+        """A hand that the image's edge cuts looks smaller than it is."""
+        return _share_in_view(image, self.joints @ self.crop.crop_from_camera) > 0.9
+
+    @property
+    def sighting(self) -> Sighting:
+        joints = self.joints @ self.crop.crop_from_camera
+        links = np.linalg.norm(joints[_LINK_ENDS] - joints[_LINK_STARTS], axis=1).sum()
+        return Sighting(centre_of(joints), heading_of(joints), AVERAGE_LENGTH * links / _AVERAGE_LINKS)
+
+
+def propose(image: DepthImage, guess: Sighting, side: Side) -> Proposal:
+    crop = crop_around(guess.centre, guess.heading, PROPOSER_HALF_SIZE * guess.length, side)
+    patch = cut(image, crop, PROPOSER_SIZE)
+    joints, errors, mask, kind = load_network(SHIPPED_MODELS / "proposer.onnx")(features(patch.depth, crop)[None])
+    same_side, other_side, nothing = kind[0].tolist()
+    joints, errors = crop.local(joints[0].astype(float)), errors[0].astype(float) * crop.half_size
+    return Proposal(side, crop, patch, joints, errors, mask[0], 1 - math.exp(nothing), same_side - other_side)

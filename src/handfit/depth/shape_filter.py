@@ -1,0 +1,119 @@
+"""Learning a hand's shape from the frames that are tracked.
+
+A bounded set of varied keyframes stands for the whole recording. Each says what it knows of the shape with its own
+pose marginalised out, so a straight finger says nothing about where its joints are. Keyframes are fitted again in turn
+as the shape improves, and one that fits worse than the others loses its say: no frame's mistake is permanent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.depth.fit import Evidence, Fit, assess, depth_equations, refine
+from handfit.hand.joints import POSE_SIZE
+from handfit.hand.pose import Pose
+from handfit.hand.profile import Profile
+from handfit.hand.shape import AVERAGE_LENGTH, LENGTHS, SHAPE_SIZE, Shape
+from handfit.hand.surface import rig_of
+from handfit.tune import T
+
+_POPULATION = Profile.average()
+_POPULATION_PRECISION = np.linalg.inv(_POPULATION.covariance)
+_POPULATION_SD = np.sqrt(np.diag(_POPULATION.covariance))
+_EAGER_FRAMES = 30
+_ANGLE_NOVELTY = np.tile([0.7, 0.7, 0.7, 0.3], 5) / 2
+
+
+class _Keyframe(NamedTuple):
+    evidence: Evidence
+    fit: Fit
+    view: Array
+
+
+def _view(pose: Pose) -> Array:
+    """Frames that are close in this space say the same things, and make the same mistakes."""
+    return np.concatenate([pose.basis[2], _ANGLE_NOVELTY * pose.angles])
+
+
+class ShapeFilter:
+    def __init__(self, start: Profile, *, is_known: bool, is_locked: bool = False) -> None:
+        """`is_known` says that `start` was measured on this person, and is not just a guess at the size."""
+        self._start, self.is_locked = start, is_locked
+        self._known_precision = np.linalg.inv(start.covariance) if is_known else None
+        self._keyframes: list[_Keyframe] = []
+        self._information = np.zeros((T.keyframes, SHAPE_SIZE, SHAPE_SIZE))
+        self._pulls = np.zeros((T.keyframes, SHAPE_SIZE))  # the information times the shape that each favours
+        self._turn = 0
+        self.frames = 0  # that it has been offered
+        self._precision: Array | None = None
+        self.shape, self.rig = start.shape, rig_of(start.shape)
+
+    @property
+    def profile(self) -> Profile:
+        if self._precision is None:
+            return self._start
+        covariance = np.linalg.inv(self._precision)
+        return Profile(self.shape, (covariance + covariance.T) / 2)
+
+    @property
+    def experience(self) -> float:
+        """The frames behind this shape. A saved profile counts as any number."""
+        return self.frames if self._known_precision is None else np.inf
+
+    def learn(self, evidence: Evidence, fit: Fit) -> None:
+        """Take in a frame that is believed to be well fitted. It costs at most one keyframe's work."""
+        self.frames += 1
+        if self.is_locked or (self.frames > _EAGER_FRAMES and self.frames % T.every):
+            return
+        view = _view(fit.pose)
+        slot = self._slot_for(view, fit)
+        if slot is None:
+            self._turn += 1
+            slot = self._turn % len(self._keyframes)
+            old = self._keyframes[slot]
+            evidence, view = old.evidence, old.view
+            fit = assess(self.rig, refine(self.rig, old.fit.pose, evidence, 2)[0], evidence)
+        self._keyframes[slot : slot + 1] = [_Keyframe(evidence, fit, view)]
+        self._linearise(slot)
+        self._solve()
+
+    def _slot_for(self, view: Array, fit: Fit) -> int | None:
+        """Where to keep this frame, if it is new or does better than its like."""
+        if not self._keyframes:
+            return 0
+        views = np.array([keyframe.view for keyframe in self._keyframes])
+        distances = np.linalg.norm(views - view, axis=1)
+        nearest = int(distances.argmin())
+        if distances[nearest] < T.novelty * (0.2 + 0.8 * len(views) / T.keyframes):
+            return nearest if fit.misfit < 0.9 * self._keyframes[nearest].fit.misfit else None
+        if len(views) < T.keyframes:
+            return len(views)
+        gaps = np.linalg.norm(views[:, None] - views, axis=-1) + 1e3 * np.eye(len(views))
+        crowded = int(gaps.min(axis=1).argmin())
+        return crowded if distances[nearest] > gaps.min() else None
+
+    def _linearise(self, slot: int) -> None:
+        evidence, fit, _ = self._keyframes[slot]
+        weaker = evidence._replace(targets=evidence.targets._replace(weights=evidence.targets.weights * T.kf_target))
+        _, gradient, hessian = depth_equations(self.rig, fit.pose, weaker, True, T.terms)
+        pose, shape = slice(POSE_SIZE), slice(POSE_SIZE, None)
+        gain = np.linalg.solve(hessian[pose, pose] + 1e-3 * np.eye(POSE_SIZE), hessian[pose, shape]).T
+        self._information[slot] = hessian[shape, shape] - gain @ hessian[pose, shape]
+        self._pulls[slot] = self._information[slot] @ self.shape.values - (gradient[shape] - gain @ gradient[pose])
+
+    def _solve(self) -> None:
+        sizes = np.ones(SHAPE_SIZE)
+        sizes[LENGTHS] = self.shape.hand_length / AVERAGE_LENGTH
+        typical = sizes * _POPULATION.shape.values
+        if self._known_precision is None:
+            precision, mean = _POPULATION_PRECISION / np.outer(sizes, sizes), typical
+        else:
+            precision, mean = self._known_precision, self._start.shape.values
+        misfits = np.array([keyframe.fit.misfit for keyframe in self._keyframes])
+        weights = T.frame_w * np.minimum(np.median(misfits) / misfits, 1.0) ** T.qpow
+        pull = precision @ mean + weights @ self._pulls[: len(weights)]
+        precision = precision + np.einsum("k,kij->ij", weights, self._information[: len(weights)])
+        reach = 3 * sizes * _POPULATION_SD
+        self.shape = Shape(np.linalg.solve(precision, pull).clip(typical - reach, typical + reach))
+        self.rig, self._precision = rig_of(self.shape), precision

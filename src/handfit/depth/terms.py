@@ -1,0 +1,147 @@
+"""The depth image's two demands: every point lies on the hand, and the hand lies in no space seen to be empty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array, helper, kernel
+from handfit.depth.observation import Observation, project
+from handfit.hand.equations import ConeSums, add_residual, cauchy, sphere_along
+from handfit.hand.surface import CONE_COUNT, CONES, DIGIT_CONE_COUNT
+from handfit.vectors import Vector, advanced, clamped, dot, length, minus, row, scaled
+
+
+class Tuning(NamedTuple):
+    point_sd: float = 0.005
+    point_knee: float = 0.003
+    outline_sd: float = 0.003
+    outline_share: float = 0.8
+    outline_knee: float = 0.008
+    float_sd: float = 0.005
+    float_slack: float = 0.004
+    float_knee: float = 0.005
+
+
+class _Cone(NamedTuple):
+    start: Vector
+    axis: Vector
+    inverse_square: float  # of the axis's length
+    radius: float
+    growth: float
+
+
+@helper
+def _single(value: float) -> float:
+    """The search runs in single precision, which doubles the points that one instruction handles."""
+    return np.float32(value)  # type: ignore[return-value]
+
+
+@helper
+def _cone(spheres: Array, cone: int) -> _Cone:
+    start, end = CONES[cone, 0], CONES[cone, 1]
+    axis = minus(row(spheres, end), row(spheres, start))
+    return _Cone(
+        (_single(spheres[start, 0]), _single(spheres[start, 1]), _single(spheres[start, 2])),
+        (_single(axis[0]), _single(axis[1]), _single(axis[2])),
+        _single(1.0 / (dot(axis, axis) + 1e-12)),
+        _single(spheres[start, 3]),
+        _single(spheres[end, 3] - spheres[start, 3]),
+    )
+
+
+@helper
+def _gap(points: Array, index: int, cone: _Cone) -> tuple[float, float, Vector, Vector]:
+    """From a point to the half of a cone that faces the camera; a point behind the axis goes to the contour.
+
+    Returns the distance (negative inside), the place along the cone, and the point's offset from there in two parts:
+    the one that leaves through the skin, and the one that runs on along the line of sight.
+    """
+    point = (points[0, index], points[1, index], points[2, index])
+    view = scaled(point, points[3, index])
+    offset = minus(point, cone.start)
+    along = clamped(dot(offset, cone.axis) * cone.inverse_square, _single(0), _single(1))
+    offset = advanced(offset, cone.axis, -along)
+    behind = clamped(dot(offset, view), _single(0), _single(1))
+    outward = advanced(offset, view, -behind)
+    height = length(outward) - (cone.radius + along * cone.growth)
+    distance = math.sqrt(height * height + behind * behind) if behind > _single(0) else height
+    return distance, along, outward, scaled(view, behind)
+
+
+@kernel
+def nearest_cones(points: Array, spheres: Array) -> tuple[Array, Array]:
+    """For each point, the signed distance to the hand and the cone that it belongs to."""
+    count = points.shape[1]
+    distances, owners = np.full(count, 1.0, np.float32), np.zeros(count, np.int32)
+    for cone in range(CONE_COUNT):
+        geometry = _cone(spheres, cone)
+        for index in range(count):
+            distance = _gap(points, index, geometry)[0]
+            is_nearer = distance < distances[index]
+            # Cones come in order, so this selects; a conditional store would be three times as slow.
+            owners[index] = max(owners[index], np.int32(cone * is_nearer))
+            distances[index] = distance if is_nearer else distances[index]
+    return distances, owners
+
+
+@kernel
+def add_points(sums: ConeSums, observation: Observation, spheres: Array, tuning: Tuning) -> float:
+    weight, knee = (
+        observation.point_weight / (tuning.point_sd * observation.scale) ** 2,
+        tuning.point_knee * observation.scale,
+    )
+    owners = nearest_cones(observation.points, spheres)[1]
+    energy = 0.0
+    for index in range(len(owners)):
+        cone = _cone(spheres, owners[index])
+        distance, along, outward, onward = _gap(observation.points, index, cone)
+        normal = scaled(outward, 1.0 / (length(outward) + 1e-12))
+        away = normal
+        if dot(onward, onward) > 0.0:
+            height = length(outward) - (cone.radius + along * cone.growth)
+            away = scaled(advanced(onward, normal, height), 1.0 / distance)
+        cost, trust = cauchy(distance * distance, knee)
+        energy += weight * cost
+        add_residual(
+            sums, owners[index], along, (-away[0], -away[1], -away[2], -dot(away, normal)), distance, weight * trust
+        )
+    return energy
+
+
+@helper
+def _interpolated(image: Array, u: float, v: float) -> tuple[float, float, float]:
+    """The value, and its slopes along u and v."""
+    j, i = int(u), int(v)
+    a, b = u - j, v - i
+    top_slope, bottom_slope = image[i, j + 1] - image[i, j], image[i + 1, j + 1] - image[i + 1, j]
+    top, bottom = image[i, j] + a * top_slope, image[i + 1, j] + a * bottom_slope
+    return top + b * (bottom - top), top_slope + b * (bottom_slope - top_slope), bottom - top
+
+
+@kernel
+def add_empty_space(sums: ConeSums, observation: Observation, spheres: Array, tuning: Tuning) -> float:
+    """Spheres along the digits must stay within the outline, and must not float in front of what the sensor saw."""
+    scale, last = observation.scale, len(observation.depth) - 1
+    energy = 0.0
+    for cone in range(DIGIT_CONE_COUNT):
+        for along in (0.33, 0.67, 1.0):
+            centre, radius = sphere_along(spheres, cone, along)
+            u, v = project(observation, centre)
+            if not (0 <= u < last and 0 <= v < last):
+                continue
+            clearance, by_u, by_v = _interpolated(observation.clearance, u, v)
+            overhang = tuning.outline_share * radius - clearance * centre[2] / observation.focal
+            if overhang > 0.0:
+                weight = 1.0 / (tuning.outline_sd * scale) ** 2
+                cost, trust = cauchy(overhang * overhang, tuning.outline_knee * scale)
+                energy += weight * cost
+                by_z = (by_u * centre[0] + by_v * centre[1]) / centre[2] - clearance / observation.focal
+                add_residual(sums, cone, along, (-by_u, -by_v, by_z, tuning.outline_share), overhang, weight * trust)
+            floating = observation.depth[int(v + 0.5), int(u + 0.5)] - (centre[2] - radius) - tuning.float_slack * scale
+            if floating > 0.0 and clearance > 1.0:
+                weight = 1.0 / (tuning.float_sd * scale) ** 2
+                cost, trust = cauchy(floating * floating, tuning.float_knee * scale)
+                energy += weight * cost
+                add_residual(sums, cone, along, (0.0, 0.0, -1.0, 1.0), floating, weight * trust)
+    return energy

@@ -1,0 +1,118 @@
+"""One unbroken sighting of one hand: how it starts, and how it goes from frame to frame."""
+
+import math
+
+import numpy as np
+
+from handfit.depth.attempt import Attempt, attempt_afresh, attempt_onward
+from handfit.depth.finder import Sighting
+from handfit.depth.framing import centre_of, heading_of
+from handfit.depth.lens import DepthImage
+from handfit.depth.proposer import propose
+from handfit.depth.shape_filter import ShapeFilter
+from handfit.depth.visibility import seen_joints
+from handfit.hand.joints import JOINT_COUNT, SIDES, Side, other_side
+from handfit.hand.kinematics import place
+from handfit.hand.profile import Profile
+from handfit.hand.state import HandState
+from handfit.tune import T
+
+_LEAST_PRESENCE = 0.3
+_START_CONFIDENCE, _KEEP_CONFIDENCE, _TEACH_CONFIDENCE = 0.5, 0.1, 0.5
+_LEANING, _LIKELY_SIDE, _SURE_SIDE, _SUREST_SIDE = 3.0, 5.0, 15.0, 40.0  # amounts of evidence for a side
+_ANOTHER_SIZE = 0.14  # a hand whose length differs from the known one's by this share may be someone else's
+_PATIENCE = 1.0  # confidence that a track may fall short by, summed over frames
+_LONGEST_COAST = 0.1  # seconds for which the last velocity is trusted
+
+
+class Track:
+    def __init__(self, image: DepthImage, attempt: Attempt, shapes: ShapeFilter, side_evidence: float, time_s: float):
+        self.shapes, self._side_evidence = shapes, side_evidence
+        self._velocity = np.zeros(3)
+        self._doubt = 0.0
+        self._accept(image, attempt, time_s)
+
+    @property
+    def is_sure_of_side(self) -> bool:
+        return self._side_evidence >= _SURE_SIDE
+
+    def _accept(self, image: DepthImage, attempt: Attempt, time_s: float) -> None:
+        pose = attempt.pose
+        spheres = place(self.shapes.rig, pose).spheres
+        self.attempt, self.time_s = attempt, time_s
+        self.hand = HandState(pose, self.shapes.shape, seen_joints(image, spheres), attempt.confidence)
+        self.centre, self._heading = centre_of(spheres[:JOINT_COUNT, :3]), heading_of(spheres[:JOINT_COUNT, :3])
+
+    def teach_shape(self, image: DepthImage) -> None:
+        is_sound = self.hand.confidence > _TEACH_CONFIDENCE and self._side_evidence > _LIKELY_SIDE
+        if is_sound and self.attempt.proposal.is_within(image):
+            self.shapes.learn(self.attempt.evidence, self.attempt.fit)
+
+    def reconsidered(self, image: DepthImage, known: ShapeFilter | None) -> "Track":
+        """A track that has fitted poorly for a while may have the wrong size or side, so a fresh start may beat it."""
+        is_on_trial = known is not None and self.shapes is not known
+        self._doubt = max(self._doubt + _START_CONFIDENCE + 0.5 * is_on_trial - self.hand.confidence, 0.0)
+        if self._doubt < _PATIENCE:
+            return self
+        self._doubt = 0.0
+        rival = start_track(image, self.time_s, self.attempt.proposal.sighting, known, self.hand.side)
+        if rival is None or (self.is_sure_of_side and rival.hand.side != self.hand.side):
+            return self
+        margin = -0.1 if is_on_trial and rival.shapes is known else 0.2
+        return rival if rival.hand.confidence > self.hand.confidence + margin else self
+
+    def follow(self, image: DepthImage, time_s: float) -> bool:
+        """Move on to the next frame. False means that the hand is lost."""
+        elapsed, pose, side = time_s - self.time_s, self.hand.pose, self.hand.side
+        shift = T.vel * self._velocity * min(elapsed, _LONGEST_COAST)
+        guess = Sighting(self.centre + shift, self._heading, self.shapes.shape.hand_length)
+        proposal = propose(image, guess, side)
+        found = proposal.sighting
+        if math.dist(found.centre, guess.centre) > 0.12 * guess.length or found.heading @ guess.heading < 0.88:
+            guess = found._replace(length=guess.length)
+            proposal = propose(image, guess, side)
+        if proposal.presence < _KEEP_CONFIDENCE:
+            return False
+        attempt = attempt_onward(
+            image, proposal, self.shapes.rig, pose._replace(position=pose.position + shift), elapsed
+        )
+
+        evidence = min(proposal.side_log_odds, 2.0)
+        if not self.is_sure_of_side:
+            mirrored = attempt_afresh(image, propose(image, guess, other_side(side)), self.shapes.rig)
+            evidence = attempt.side_evidence_against(mirrored)
+            attempt = mirrored if self._side_evidence + evidence < 0 else attempt
+        self._side_evidence = min(abs(self._side_evidence + max(evidence, -_LIKELY_SIDE)), _SUREST_SIDE)
+        if attempt.confidence < _KEEP_CONFIDENCE:
+            return False
+        before = self.centre
+        self._accept(image, attempt, time_s)
+        self._velocity = (self.centre - before) / max(elapsed, 0.004)
+        return True
+
+
+def _may_be_another_hand(length: float, known: ShapeFilter) -> bool:
+    return not known.is_locked and abs(math.log(length / known.shape.hand_length)) > _ANOTHER_SIZE
+
+
+def start_track(
+    image: DepthImage, time_s: float, sighting: Sighting, known: ShapeFilter | None, leaning: Side | None
+) -> Track | None:
+    """Try a sighting as either side. `known` is the shape so far, and `leaning` the side that is expected."""
+    glances = [propose(image, sighting, side) for side in SIDES]
+    if max(glance.presence for glance in glances) < _LEAST_PRESENCE:
+        return None
+    proposals = [propose(image, glance.sighting, glance.side) for glance in glances]
+    likelier = max(proposals, key=lambda proposal: proposal.side_log_odds)
+    length = likelier.sighting.length
+    options = [] if known is None else [known]
+    if known is None or (_may_be_another_hand(length, known) and likelier.is_within(image)):
+        options.append(ShapeFilter(Profile.average(length), is_known=False))
+    for shapes in options:
+        attempts = [attempt_afresh(image, proposal, shapes.rig) for proposal in proposals]
+        evidence = attempts[0].side_evidence_against(attempts[1])
+        if leaning is not None:
+            evidence += _LEANING if leaning == SIDES[0] else -_LEANING
+        if attempts[evidence < 0].confidence > _START_CONFIDENCE:
+            return Track(image, attempts[evidence < 0], shapes, abs(evidence), time_s)
+    return None

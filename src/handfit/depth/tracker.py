@@ -1,0 +1,131 @@
+"""The default depth tracker."""
+
+import math
+from typing import Literal
+
+from handfit.compiled import Array
+from handfit.depth.camera import Camera
+from handfit.depth.finder import find_hands
+from handfit.depth.lens import DepthImage
+from handfit.depth.shape_filter import ShapeFilter
+from handfit.depth.track import Track, start_track
+from handfit.errors import HandfitError
+from handfit.hand.joints import SIDES, Side
+from handfit.hand.profile import Profile
+from handfit.hand.shape import is_plausible_length
+from handfit.hand.state import HandState
+
+HandChoice = Literal["auto", "left", "right"]
+
+_USUAL_FPS = 30.0
+_MOST_SIGHTINGS = 2
+_FRAMES_TO_REPLACE_A_SHAPE = 60
+# A hand of the other side that is in view when the tracked one is lost is a bystander, and is passed over.
+_BYSTANDER_GAP, _LONGEST_WAIT = 0.5, 5.0  # seconds
+
+
+class DepthTracker:
+    """Follows one hand through depth frames, and learns its shape.
+
+    `hand` limits it to one side. `mirrored` says that the frames are flipped left to right. `profile` is a shape to
+    start from, and `lock_shape` keeps that shape, or the average one, unchanged.
+    """
+
+    def __init__(
+        self,
+        camera: Camera,
+        *,
+        hand: HandChoice = "auto",
+        mirrored: bool = False,
+        profile: Profile | None = None,
+        lock_shape: bool = False,
+    ) -> None:
+        if hand not in ("auto", *SIDES):
+            raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
+        self.camera, self._hand, self._mirrored = camera, hand, mirrored
+        self._shapes: ShapeFilter | None = None
+        if profile is not None or lock_shape:
+            self._shapes = ShapeFilter(profile or Profile.average(), is_known=True, is_locked=lock_shape)
+        self._track: Track | None = None
+        self._lost: Track | None = None
+        self._first_side: Side | None = None
+        self._leaning: Side | None = None if hand == "auto" else hand
+        self._bystander_time = self._time_s = -math.inf
+        self._frames = 0
+        self.status = "waiting for a frame"
+        self.absurd_length: float | None = None  # of a hand in the last frame that was refused for its size
+
+    @property
+    def profile(self) -> Profile | None:
+        """The shape so far, with its uncertainty."""
+        return None if self._shapes is None else self._shapes.profile
+
+    def restarted(self) -> "DepthTracker":
+        """A tracker for the same recording from its start, locked to what this one has learned."""
+        again = DepthTracker(
+            self.camera, hand=self._hand, mirrored=self._mirrored, profile=self.profile, lock_shape=True
+        )
+        again._leaning = self._first_side or self._leaning
+        return again
+
+    def update(self, depth: Array, time_s: float | None = None) -> HandState | None:
+        """`depth` is (height, width): integers in the camera's units, or float metres. None means no hand."""
+        image = self.camera.image(depth, self._mirrored)
+        time_s = self._advance_clock(time_s)
+        track = self._track
+        if track is not None and not (track.follow(image, time_s) and self._hand in ("auto", track.hand.side)):
+            self._lost = track if track.is_sure_of_side else self._lost
+            self._bystander_time, track = time_s, None
+        self._track = track = self._search(image, time_s) if track is None else track.reconsidered(image, self._shapes)
+        self.absurd_length = None
+        if track is None:
+            return None
+        track.teach_shape(image)
+        length = track.hand.shape.hand_length
+        if not is_plausible_length(length):
+            self.absurd_length = length
+            self.status = f"the hand measures {1000 * length:.0f} mm, so the depth unit or the intrinsics are wrong"
+            return None
+        self._remember(track)
+        self.status = f"tracking a {track.hand.side} hand"
+        return track.hand
+
+    def _advance_clock(self, time_s: float | None) -> float:
+        if time_s is None:
+            time_s = self._time_s + 1 / (self.camera.fps or _USUAL_FPS) if self._frames else 0.0
+        if not (math.isfinite(time_s) and time_s >= self._time_s):
+            raise HandfitError(
+                f"time_s went from {self._time_s:g} to {time_s:g}. Use a new tracker for a new recording."
+            )
+        self._time_s = float(time_s)
+        self._frames += 1
+        return self._time_s
+
+    def _remember(self, track: Track) -> None:
+        if self._shapes is None or track.shapes.frames > min(self._shapes.experience, _FRAMES_TO_REPLACE_A_SHAPE):
+            self._shapes = track.shapes
+        if track.is_sure_of_side:
+            self._leaning = track.hand.side
+            self._first_side = self._first_side or track.hand.side
+
+    def _search(self, image: DepthImage, time_s: float) -> Track | None:
+        self.status = "looking for a hand"
+        sightings = find_hands(image, self._frames)[:_MOST_SIGHTINGS]
+        if (lost := self._lost) is not None:
+            sightings.sort(key=lambda sighting: math.dist(sighting.centre, lost.centre))
+        for sighting in sightings:
+            track = start_track(image, time_s, sighting, self._shapes, self._leaning)
+            if track is None:
+                continue
+            if self._hand not in ("auto", track.hand.side):
+                self.status = f"looking for a {self._hand} hand, but only a {track.hand.side} one is in view"
+            elif lost is not None and self._is_bystander(track, lost):
+                self._bystander_time = time_s
+                self.status = f"waiting for the {lost.hand.side} hand to return"
+            else:
+                return track
+        return None
+
+    def _is_bystander(self, track: Track, lost: Track) -> bool:
+        is_recent = track.time_s - self._bystander_time < _BYSTANDER_GAP and track.time_s - lost.time_s < _LONGEST_WAIT
+        return is_recent and track.hand.side != lost.hand.side

@@ -1,0 +1,65 @@
+"""Boxes, ellipsoids and open tubes: the things in a scene that are not limbs."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array, helper, kernel
+from handfit.depth.lens import Lens, ray_through
+from handfit.depth.raycast import MISS, pixel_span
+from handfit.vectors import Vector, dot, transformed
+
+
+class Form(IntEnum):
+    BOX = 0
+    ELLIPSOID = 1
+    TUBE = 2  # open at both ends, along its own z
+
+
+class Solid(NamedTuple):
+    form: Form
+    centre: Array  # (3,)
+    rotation: Array  # (3, 3)
+    half_sizes: Array  # (3,)
+
+
+@helper
+def _box_depth(origin: Vector, ray: Vector) -> float:
+    enters, leaves = 0.0, MISS
+    for i in range(3):
+        middle, reach = -origin[i] / ray[i], 1.0 / abs(ray[i])
+        enters, leaves = max(enters, middle - reach), min(leaves, middle + reach)
+    return enters if 0.0 < enters < leaves else MISS
+
+
+@helper
+def _round_depth(origin: Vector, ray: Vector, closed: float) -> float:
+    """Against the unit sphere, or with `closed` zero, the unit tube, whose inside can be seen."""
+    flat_origin, flat_ray = (origin[0], origin[1], closed * origin[2]), (ray[0], ray[1], closed * ray[2])
+    along, norm = -dot(flat_origin, flat_ray), dot(flat_ray, flat_ray)
+    discriminant = along * along - norm * (dot(flat_origin, flat_origin) - 1.0)
+    if discriminant > 0.0:
+        for sign in (-1.0, 1.0):
+            depth = (along + sign * math.sqrt(discriminant)) / norm
+            if depth > 0.0 and abs(origin[2] + depth * ray[2]) <= 1.0:
+                return depth
+    return MISS
+
+
+@kernel
+def _draw(depth: Array, lens: Lens, form: int, centre: Array, unit_from_camera: Array, radius: float) -> None:
+    origin = transformed(unit_from_camera, (-centre[0], -centre[1], -centre[2]))
+    left, right = pixel_span(centre[0], centre[2], radius, lens.fx, lens.cx, depth.shape[1])
+    top, bottom = pixel_span(centre[1], centre[2], radius, lens.fy, lens.cy, depth.shape[0])
+    for v in range(top, bottom):
+        for u in range(left, right):
+            ray = transformed(unit_from_camera, ray_through(lens, u, v))
+            hit = _box_depth(origin, ray) if form == 0 else _round_depth(origin, ray, 1.0 if form == 1 else 0.0)
+            depth[v, u] = min(depth[v, u], hit)
+
+
+def draw_solid(depth: Array, lens: Lens, solid: Solid) -> None:
+    unit_from_camera = np.ascontiguousarray((solid.rotation / solid.half_sizes).T)
+    _draw(depth, lens, int(solid.form), solid.centre, unit_from_camera, math.hypot(*solid.half_sizes))
