@@ -1,0 +1,40 @@
+"""The `handfit` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from handfit.cli import depth, evaluate, simulate
+from handfit.errors import HandfitError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(depth.demo)
+app.command()(depth.track)
+app.command()(evaluate.evaluate)
+app.add_typer(simulate.app, name="simulate")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"handfit {version('handfit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Track a hand in 3D, and learn its shape."""
+
+
+def main() -> None:
+    # Every matrix here is small, and starting BLAS's threads costs more than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="handfit")
+    except HandfitError as error:
+        sys.exit(f"handfit: {error}")

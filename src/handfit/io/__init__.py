@@ -1,0 +1,1 @@
+"""Sources, sinks and stored files, one format to a file."""

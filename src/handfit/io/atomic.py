@@ -1,0 +1,61 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from handfit.errors import HandfitError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into a message that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise HandfitError(f"Cannot write {path}: {error.strerror or error}. Choose another place for it.") from error
+
+
+def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix=".handfit-", dir=folder)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse before the work, not after it."""
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise HandfitError(f"{path} is a folder or a device. Name a file.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise HandfitError(f"{path} is read-only. Choose another place for the output.")
+        _scratch(path.resolve().parent).cleanup()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file's path. The file takes the place of `path` if the block ends well."""
+    check_writable(path)
+    target = path.resolve()
+    with writing(path), _scratch(target.parent) as scratch:
+        draft = Path(scratch, target.name)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder. Its contents move into `folder`, which must be new or empty, if the block ends well."""
+    with writing(folder):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise HandfitError(f"{folder} is there already. Name a new or empty folder, so that nothing is lost.")
+        folder.mkdir(parents=True, exist_ok=True)
+        with _scratch(folder) as scratch:
+            yield Path(scratch)
+            for entry in list(Path(scratch).iterdir()):
+                entry.rename(folder / entry.name)

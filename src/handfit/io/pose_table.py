@@ -1,0 +1,74 @@
+"""The pose table: one CSV row for every frame."""
+
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.errors import HandfitError
+from handfit.frames import Frame
+from handfit.hand.joints import ANGLE_COUNT, ANGLE_NAMES, JOINT_COUNT, JOINT_NAMES
+from handfit.hand.state import HandState
+from handfit.io.tables import read_rows
+
+_POSITIONS = [f"{joint}_{axis}" for joint in JOINT_NAMES for axis in "xyz"]
+_ANGLES = [f"{angle}_deg" for angle in ANGLE_NAMES]
+COLUMNS = (
+    *("frame", "time_s", "side", "space", "confidence"),
+    *_POSITIONS,
+    *(f"wrist_q{axis}" for axis in "xyzw"),
+    *_ANGLES,
+    *(f"{joint}_seen" for joint in JOINT_NAMES),
+)
+_NUMBERS = ",".join(["%.3f", *["%.6f"] * (len(_POSITIONS) + 4), *["%.3f"] * ANGLE_COUNT, *["%d"] * JOINT_COUNT])
+_NO_HAND = "," * (len(COLUMNS) - 3)
+_FARTHEST_JOINT = 50.0
+
+
+def _cells(hand: HandState, space: str) -> str:
+    numbers = np.r_[
+        hand.confidence, hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen
+    ]
+    return f"{hand.side},{space},{_NUMBERS % tuple(numbers.tolist())}"
+
+
+@contextmanager
+def pose_table_writer(path: Path, space: str = "camera") -> Iterator[Callable[[Frame], None]]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+
+        def write(frame: Frame) -> None:
+            for cells in [_cells(hand, space) for hand in frame.hands] or [_NO_HAND]:
+                file.write(f"{frame.index},{frame.time_s:.6f},{cells}\n")
+
+        file.write(",".join(COLUMNS) + "\n")
+        yield write
+
+
+class PoseTable(NamedTuple):
+    frames: Array  # (row,)
+    joints: Array  # (row, 21, 3) metres; NaN without a hand
+    spaces: set[str]  # those that the rows name
+
+
+def read_pose_table(path: Path) -> PoseTable:
+    """Any table with `frame` and the joints' positions, such as labels from another tool."""
+    frames: dict[int, None] = {}
+    positions, spaces = array("d"), set()
+    for row in read_rows(path, ["frame", *_POSITIONS[3:]]):
+        frame, values = row.whole_number("frame"), [row.number(name) for name in _POSITIONS]
+        if frame in frames:
+            raise row.fault(f"frame {frame} has a second row. Give a table of one hand.")
+        if any(abs(value) > _FARTHEST_JOINT for value in values):
+            raise row.fault(
+                f"a joint is over {_FARTHEST_JOINT:g} m away. Positions must be in metres, not millimetres."
+            )
+        frames[frame] = None
+        positions.extend(values)
+        spaces.add(row.text("space").lower())
+    if not frames:
+        raise HandfitError(f"{path} has no rows.")
+    return PoseTable(np.array([*frames]), np.array(positions).reshape(-1, JOINT_COUNT, 3), spaces - {""})

@@ -1,0 +1,78 @@
+"""Make the depth tracker's two networks: `python -m handfit.learning.depth_models WORK_FOLDER OUTPUT_FOLDER`."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import torch
+import typer
+from torch import nn
+
+from handfit.learning.depth_lessons import batch_of, finder_examples, finder_losses, proposer_examples, proposer_losses
+from handfit.learning.depth_networks import Finder, Proposer
+from handfit.learning.export import export
+from handfit.learning.optimiser import Course, train
+from handfit.learning.shots import store_shots
+
+_SHARD_SIZE = 2000
+_BATCH_SIZE = 96
+
+
+class _Recipe(NamedTuple):
+    network: Callable[[], nn.Module]
+    examples: Callable[..., Any]
+    losses: Callable[..., Any]
+    shots: int
+    steps: int
+
+
+_RECIPES = {
+    "finder": _Recipe(Finder, finder_examples, finder_losses, 40_000, 7_000),
+    "proposer": _Recipe(Proposer, proposer_examples, proposer_losses, 180_000, 20_000),
+}
+
+
+def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
+    recipe, is_finder = _RECIPES[name], name == "finder"
+    folder = work / f"{name}-seed{seed}-share{share:g}"
+    folder.mkdir(parents=True, exist_ok=True)
+    shots = max(round(share * recipe.shots), 1)
+    paths = [folder / f"shots-{first}.npy" for first in range(0, shots, _SHARD_SIZE)]
+    seeds = [[seed, is_finder, index] for index in range(len(paths))]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        list(pool.map(partial(store_shots, count=min(shots, _SHARD_SIZE), wide=is_finder), paths, seeds))
+    shards = [np.asarray(np.load(path, mmap_mode="r")) for path in paths]
+
+    torch.manual_seed(seed)
+    network = recipe.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    draw = partial(batch_of, recipe.examples, shards, size=_BATCH_SIZE)
+    train(network, Course(draw, recipe.losses, max(round(share * recipe.steps), 1), seed), folder / f"{name}.pt")
+    example = draw(np.random.default_rng(seed))[0][: 2 if is_finder else 1].contiguous()
+    output.mkdir(parents=True, exist_ok=True)
+    export(network, example, output / f"{name}.onnx", any_batch=is_finder)
+
+
+def main(
+    work: Annotated[Path, typer.Argument(help="Keeps 7 GB of renders and the checkpoints, so a run can resume.")],
+    output: Annotated[Path, typer.Argument(help="Gets finder.onnx and proposer.onnx.")],
+    only: Annotated[str | None, typer.Option(help="finder or proposer.")] = None,
+    seed: int = 0,
+    share: Annotated[float, typer.Option(min=0, help="The share of the full budget to spend.")] = 1.0,
+    threads: int = 1,
+) -> None:
+    if only not in (None, *_RECIPES):
+        raise typer.BadParameter(f"choose {' or '.join(_RECIPES)}", param_hint="--only")
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("handfit").setLevel(logging.INFO)
+    torch.set_num_threads(threads)
+    for name in [only] if only else _RECIPES:
+        make(name, work, output, seed, share)
+
+
+if __name__ == "__main__":
+    typer.run(main)

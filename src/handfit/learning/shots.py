@@ -1,0 +1,129 @@
+"""Single rendered scenes to train the depth networks on: every viewpoint, size, sensor and kind of clutter."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.depth.framing import centre_of
+from handfit.depth.lens import FARTHEST, Lens
+from handfit.depth.raycast import MISS
+from handfit.hand.joints import JOINT_COUNT, SIDES, Side
+from handfit.hand.kinematics import Placed, place
+from handfit.hand.pose import Pose
+from handfit.hand.shape import sample_shape
+from handfit.io.atomic import replacing
+from handfit.simulate.motion import natural_angles
+from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, random_rotation, render, slab
+from handfit.simulate.sensor import Sensor, measure
+
+UNIT = 0.000125
+SHOT_SIZE = 120
+SHOT = np.dtype(
+    [
+        ("pixels", np.uint16, (SHOT_SIZE, SHOT_SIZE)),  # depth in UNITs; the lowest bit marks the hand
+        ("lens", float, 4),
+        ("joints", float, (JOINT_COUNT, 3)),  # of a right hand, which may be out of view
+        ("hand_length", float),
+        ("aim", float, 3),  # the point that the camera is trained on
+        ("shows_hand", bool),
+    ]
+)
+
+
+class _Person(NamedTuple):
+    placed: Placed
+    hand: Limb
+    arm: Limb
+
+
+def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array) -> _Person:
+    skin = Skin.random(rng, sample_shape(rng, hand_length, variety=1.25))
+    rotation = random_rotation(rng)
+    # Fingers that point at or away from the camera are rarer in use than on the sphere, and the arm hides the hand.
+    while abs(rotation[2, 2]) > rng.uniform(0.65, 1.3):
+        rotation = random_rotation(rng)
+    pose = Pose.of(side, rotation, angles=natural_angles(rng, skin.rig))
+    pose = pose._replace(position=centre - centre_of(place(skin.rig, pose).spheres[:JOINT_COUNT, :3]))
+    placed = place(skin.rig, pose)
+    bend = np.radians(rng.normal([-8, 3], [26, 12]).clip([-75, -30], [70, 35]))
+    shoulder = pose.position + 0.25 * rotation[:, 2] + rng.normal([0, 0, 0.2], 0.14)
+    shoulder[2] = max(shoulder[2], 0.1)
+    return _Person(placed, fleshed(placed, skin), arm(placed, skin, bend, shoulder))
+
+
+def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Array, objects: int) -> list[Array]:
+    """Add a body, a desk and objects around the hand at `centre`, and return places where no hand is."""
+    places = []
+    if rng.random() < 0.5:
+        turn = rng.uniform(0, 2 * np.pi)
+        up = np.array([np.cos(turn), np.sin(turn), 0])
+        chest = centre - rng.uniform(-0.1, 0.45) * up + [*rng.normal(0, 0.12, 2), rng.uniform(0.17, 0.6)]
+        scene.solids.extend(body(rng, chest, up))
+        places.append(scene.solids[-1].centre)
+    if rng.random() < 0.4:
+        normal = np.array([*rng.normal(0, 0.7, 2), -1.0])
+        normal /= np.linalg.norm(normal)
+        lowest = (spheres[:, :3] @ normal - spheres[:, 3]).min() - rng.exponential(rng.choice([0.02, 0.3]))
+        scene.solids.append(slab(centre + (lowest - centre @ normal) * normal, normal, rng.uniform(0.2, 1.5)))
+    if rng.random() < 0.4:
+        scene.solids.append(slab(centre + np.array([0, 0, rng.uniform(0.5, 2)]), np.array([0.1, 0.1, -1]), 3.0))
+    for _ in range(objects):
+        away = rng.normal([0, 0, 0.4], 1)
+        places.append(centre + away / np.linalg.norm(away) * rng.uniform(0.15, 0.2 + 0.05 * objects))
+        places[-1][2] = max(places[-1][2], 0.2)
+        add_object(rng, scene, places[-1])
+    return places
+
+
+def shoot(rng: np.random.Generator, wide: bool) -> Array:
+    """One SHOT: a wide one for the finder, or a close-up for the proposer."""
+    hand_length = float(np.exp(rng.uniform(*np.log((0.1, 0.3) if wide and rng.random() < 0.6 else (0.16, 0.21)))))
+    centre = np.array([0, 0, hand_length * np.exp(rng.uniform(np.log(1.3), np.log(6)))])
+    person = _person(rng, "right", hand_length, centre)
+    scene = Scene(person.hand, [person.arm], [])
+    aims_elsewhere = not wide and rng.random() < 0.07
+    objects = rng.integers(7) if wide else 2 if aims_elsewhere else rng.choice([0, 0, 0, 1, 2])
+    places = _surround(rng, scene, centre, person.placed.spheres, int(objects))
+    if not wide and not aims_elsewhere and rng.random() < 0.07:
+        away = rng.normal(0, [1, 1, 0.5])
+        beside = centre + away / np.linalg.norm(away) * hand_length * rng.uniform(0.6, 1.0)
+        other = _person(rng, SIDES[rng.integers(2)], hand_length, beside)
+        scene.others.extend([other.hand, other.arm])
+
+    aim = centre
+    if aims_elsewhere:
+        places += [person.arm.spheres[6, :3], person.arm.spheres[3:7:3, :3].mean(axis=0)]
+        aim = np.maximum(places[rng.integers(len(places))], [-np.inf, -np.inf, 0.2])
+    if aims_elsewhere or (wide and rng.random() < 0.1):
+        scene = scene._replace(hand=None)
+    pitch = rng.uniform(0.004, 0.008) if wide else hand_length * (0.0125 + 0.016 * rng.random() ** 4)
+    focal = aim[2] / pitch
+    cut_off = rng.random() < 0.12
+    middle = SHOT_SIZE / 2 + rng.uniform(-1, 1, 2) * (55 if cut_off else 30 if wide else 3)
+    lens = Lens(focal, focal, *(middle - focal * aim[:2] / aim[2]))
+
+    sensor = Sensor.random(rng)
+    truth, hand = render(scene, lens, SHOT_SIZE, SHOT_SIZE, sensor.bloom)
+    if wide:  # a wide shot's pixels are coarser than a camera's, so the faults of edges would be too wide
+        sensor = sensor._replace(halo=sensor.halo / 2, edge_loss=sensor.edge_loss / 2, blur=sensor.blur / 2)
+    depth = measure(truth, sensor, focal, aim[2], rng)
+    is_hand = (hand < MISS) & (hand <= truth)
+    shot = np.zeros((), SHOT)
+    shot["pixels"] = (np.where(depth < FARTHEST, depth, 0) / UNIT).astype(np.uint16) & 0xFFFE | is_hand
+    shot["lens"], shot["aim"], shot["hand_length"] = lens, aim, hand_length
+    shot["joints"] = person.placed.spheres[:JOINT_COUNT, :3]
+    shot["shows_hand"] = is_hand.any()
+    # A hand that is mostly hidden or out of view is neither a fair example nor a fair counter-example.
+    if scene.hand is not None and is_hand.sum() * (pitch / hand_length) ** 2 < 0.075:
+        return shoot(rng, wide)
+    return shot
+
+
+def store_shots(path: Path, seed: list[int], count: int, wide: bool) -> None:
+    """Render `count` shots into a `.npy` file, unless an earlier run did."""
+    if not path.exists():
+        rng = np.random.default_rng(seed)
+        with replacing(path) as draft:
+            np.save(draft, np.array([shoot(rng, wide) for _ in range(count)]))
