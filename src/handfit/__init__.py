@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from handfit.controller.layout import Controller as Controller
+    from handfit.controller.tracker import ControllerTracker as ControllerTracker
     from handfit.depth.camera import Camera as Camera
     from handfit.depth.tracker import DepthTracker as DepthTracker
     from handfit.errors import HandfitError as HandfitError
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
     from handfit.io.profile_file import load_profile as load_profile
     from handfit.io.profile_file import save_profile as save_profile
     from handfit.pipeline.evaluation import evaluate as evaluate
-    from handfit.pipeline.tracking import track as track
+    from handfit.pipeline.opening import track as track
 
 # Imported on first use, so that `handfit --help` does not wait for NumPy and Numba.
 _HOMES = {
     "ANGLE_NAMES": "hand.joints",
     "Camera": "depth.camera",
+    "Controller": "controller.layout",
+    "ControllerTracker": "controller.tracker",
     "DepthTracker": "depth.tracker",
     "Frame": "frames",
     "HandState": "hand.state",
@@ -32,7 +36,7 @@ _HOMES = {
     "evaluate": "pipeline.evaluation",
     "load_profile": "io.profile_file",
     "save_profile": "io.profile_file",
-    "track": "pipeline.tracking",
+    "track": "pipeline.opening",
 }
 __all__ = list(_HOMES)
 

@@ -12,3 +12,4 @@ class Frame:
     time_s: float
     hands: tuple[HandState, ...]  # empty when there is no hand
     depth: Array | None = field(default=None, repr=False)  # the image, as the source gave it
+    counts: Array | None = field(default=None, repr=False)  # a controller's raw sample

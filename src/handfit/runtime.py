@@ -1,24 +1,38 @@
 """The one place that loads an ONNX model."""
 
 import os
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from handfit.compiled import Array
+from handfit.errors import HandfitError
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
 
-Network = Callable[[Array], list[Array]]
+
+class Network:
+    """A function from one float32 input to the model's outputs, on one thread."""
+
+    def __init__(self, path: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read at import
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            fault = "is not an ONNX model, or is damaged" if path.is_file() else "does not exist"
+            raise HandfitError(f"{path} {fault}. Name a model that `handfit train` wrote.") from error
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, values: Array) -> list[Array]:
+        outputs: list[Array] = self._session.run(self._outputs, {"input": values})
+        return outputs
 
 
 @cache
-def load_network(path: Path) -> Network:
-    """A function from one float32 input to the model's outputs, on one thread."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read at import
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda values: session.run(None, {"input": values})
+def shipped_network(name: str) -> Network:
+    return Network(SHIPPED_MODELS / f"{name}.onnx")

@@ -1,5 +1,6 @@
 """Text and settings files, checked once at the boundary."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,11 +27,18 @@ def opened_text(path: Path, limit: int) -> Iterator[TextIO]:
         raise HandfitError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def column_name(text: str) -> str:
+    """The form in which names from a table's header are compared."""
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+
 def explained(error: pydantic.ValidationError) -> str:
     def one(fault: Any) -> str:
         place = ".".join(map(str, fault["loc"]))
         if fault["type"] == "missing":
             return f"{place} is missing"
+        if fault["type"] == "extra_forbidden":
+            return f"{place} is not a known key"
         message: str = fault["msg"].removeprefix("Value error, ")
         return f"{place}: {message}" if place else message
 

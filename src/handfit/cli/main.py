@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from handfit.cli import depth, evaluate, simulate
+from handfit.cli import demo, evaluate, simulate, track, train
 from handfit.errors import HandfitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(depth.demo)
-app.command()(depth.track)
+app.command()(demo.demo)
+app.command()(track.track)
 app.command()(evaluate.evaluate)
+app.command()(train.dataset)
+app.command()(train.train)
 app.add_typer(simulate.app, name="simulate")
 
 

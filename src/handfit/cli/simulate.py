@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from handfit.cli.options import ControllerFile, HandLength, NewFolder, Seed, Side
+
 if TYPE_CHECKING:
     from handfit.frames import Frame
     from handfit.hand.shape import Shape
     from handfit.simulate.recording import Staging
 
 app = typer.Typer(no_args_is_help=True, help="Make labelled synthetic data.", rich_markup_mode=None)
-
-
-class Side(StrEnum):
-    left = "left"
-    right = "right"
 
 
 class SensorKind(StrEnum):
@@ -46,11 +43,11 @@ def simulate_depth(folder: Path, staging: "Staging") -> "Shape":
 
 @app.command()
 def depth(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")],
-    seed: Annotated[int, typer.Option(min=0, help="Picks the hand, its motion and the room.")] = 0,
+    output: NewFolder,
+    seed: Seed = 0,
     frames: int = 300,
     hand: Annotated[Side, typer.Option(case_sensitive=False)] = Side.right,
-    hand_length_mm: Annotated[float | None, typer.Option(help="110 to 280. A random adult's by default.")] = None,
+    hand_length_mm: HandLength = None,
     camera: Annotated[Path | None, typer.Option(help="A camera.json to render through.")] = None,
     sensor: Annotated[SensorKind, typer.Option(case_sensitive=False, help="The sensor's faults.")] = SensorKind.typical,
     first_person: Annotated[bool, typer.Option("--first-person", help="The back of the hand, over a desk.")] = False,
@@ -85,3 +82,51 @@ def depth(
     )
     shape = simulate_depth(output, staging)
     say(f"Wrote {frames} simulated frames of a {hand} hand, {1000 * shape.hand_length:.1f} mm long, to {output}.")
+
+
+@app.command("controller")
+def signals(
+    output: NewFolder,
+    seed: Seed = 0,
+    frames: int = 600,
+    controller: ControllerFile = None,
+    hand: Annotated[Side | None, typer.Option(case_sensitive=False, help="The controller's own by default.")] = None,
+    hand_length_mm: HandLength = None,
+    movement: Annotated[str, typer.Option(help="free, or one of the paper's 11, such as open-close or peace.")] = "free",
+    motion: Annotated[Path | None, typer.Option(help="Take the fingers' motion from a pose table.")] = None,
+    rate_hz: Annotated[float | None, typer.Option(help="The controller's own by default.")] = None,
+    solver: Annotated[bool, typer.Option("--solver", help="Use the field solver: about a second a frame.")] = False,
+    leaves: Annotated[bool, typer.Option("--leaves", help="The hand lets go for a while.")] = False,
+) -> None:
+    """Simulate one hand on a controller: signals.csv, and the true poses in labels.csv."""
+    from handfit.cli.console import say
+    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.pipeline.simulation import motion_from_table, write_labelled_signals
+    from handfit.simulate.take import Script, SimulatedTake
+
+    if motion is not None and movement != "free":
+        raise typer.BadParameter("give a movement or a motion table, not both", param_hint="--motion")
+    layout = Controller.load(controller or BUILT_IN)
+    length = None if hand_length_mm is None else hand_length_mm / 1000
+    script = Script(seed, frames, length, motion_from_table(motion) if motion else movement.lower(), rate_hz, solver, leaves)
+    take = SimulatedTake(layout.for_hand(hand.value) if hand else layout, script)
+    write_labelled_signals(output, take)
+    say(f"Wrote {frames} simulated frames of a hand {1000 * take.person.shape.hand_length:.1f} mm long to {output}.")
+
+
+@app.command()
+def dataset(
+    output: NewFolder,
+    seed: Seed = 0,
+    controller: ControllerFile = None,
+    hands: Annotated[int | None, typer.Option(help="12,000 by default, or 12 with --paper.")] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="Each hand does the paper's 11 movements four times.")] = False,
+) -> None:
+    """Simulate many hands on a controller, as a data set for `handfit train`."""
+    from handfit.cli.console import progress_bar, say
+    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.pipeline.simulation import write_simulated_dataset
+
+    with progress_bar() as show:
+        hands = write_simulated_dataset(output, Controller.load(controller or BUILT_IN), hands, paper, seed, show)
+    say(f"Wrote {hands:,} simulated hands to {output}. Next: handfit train {output} -o model.onnx")

@@ -11,7 +11,7 @@ from handfit.depth.crop import crop_around, cut, features
 from handfit.depth.framing import FINDER_HALF_SIZE, FINDER_SIZE
 from handfit.depth.lens import DepthImage
 from handfit.hand.shape import AVERAGE_LENGTH
-from handfit.runtime import SHIPPED_MODELS, load_network
+from handfit.runtime import shipped_network
 
 _MOST_PLACES = 64
 _FIRST_PLACES = 6  # tried in every search; the others take turns
@@ -35,7 +35,7 @@ def _look(image: DepthImage, guesses: list[Sighting], least_log_odds: float) -> 
         return []
     crops = [crop_around(g.centre, g.heading, FINDER_HALF_SIZE * g.length / AVERAGE_LENGTH) for g in guesses]
     planes = np.array([features(cut(image, crop, FINDER_SIZE).depth, crop) for crop in crops])
-    answers = load_network(SHIPPED_MODELS / "finder.onnx")(planes)[0].astype(float)
+    answers = shipped_network("finder")(planes)[0].astype(float)
     sightings: list[Sighting] = []
     for answer, crop in sorted(zip(answers, crops, strict=True), key=lambda pair: -pair[0][0]):
         if answer[0] < least_log_odds:

@@ -10,17 +10,17 @@ from handfit.depth.observation import Observation
 from handfit.depth.proposer import Proposal
 from handfit.depth.terms import Tuning, add_empty_space, add_points, nearest_cones
 from handfit.hand.equations import Equations, cone_sums
-from handfit.hand.fitting import Targets, aligned, fit_to_targets, hand_equations
-from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT, PALM_JOINTS
+from handfit.hand.fitting import Targets, hand_equations
+from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT
 from handfit.hand.kinematics import place
 from handfit.hand.pose import Pose
 from handfit.hand.priors import AnglePrior, free_hand_prior
+from handfit.hand.skeleton import pose_from_joints
 from handfit.hand.solver import minimise
 from handfit.hand.surface import Rig
 from handfit.tune import T
 
 _ON_THE_SURFACE = 0.005
-_PALM_FIRST = np.where(np.isin(np.arange(JOINT_COUNT), PALM_JOINTS), 1.0, 0.03)
 
 
 class Evidence(NamedTuple):
@@ -82,8 +82,7 @@ def assess(rig: Rig, pose: Pose, evidence: Evidence) -> Fit:
 
 
 def _from_proposal(rig: Rig, evidence: Evidence, angles: Array, steps: int) -> Pose:
-    start = aligned(rig, angles, evidence.targets.joints, _PALM_FIRST)
-    return fit_to_targets(rig, start, evidence.targets, evidence.prior, steps)
+    return pose_from_joints(rig, evidence.targets, evidence.prior, angles, steps)
 
 
 def _sketch(evidence: Evidence) -> Evidence:

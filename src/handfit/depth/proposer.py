@@ -12,7 +12,7 @@ from handfit.depth.framing import PROPOSER_HALF_SIZE, PROPOSER_SIZE, centre_of, 
 from handfit.depth.lens import DepthImage, pixel_of
 from handfit.hand.joints import DIGIT_JOINTS, WRIST, Side
 from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
-from handfit.runtime import SHIPPED_MODELS, load_network
+from handfit.runtime import shipped_network
 from handfit.vectors import row
 
 _MARGIN = 0.01
@@ -56,7 +56,7 @@ class Proposal(NamedTuple):
 def propose(image: DepthImage, guess: Sighting, side: Side) -> Proposal:
     crop = crop_around(guess.centre, guess.heading, PROPOSER_HALF_SIZE * guess.length, side)
     patch = cut(image, crop, PROPOSER_SIZE)
-    joints, errors, mask, kind = load_network(SHIPPED_MODELS / "proposer.onnx")(features(patch.depth, crop)[None])
+    joints, errors, mask, kind = shipped_network("proposer")(features(patch.depth, crop)[None])
     same_side, other_side, nothing = kind[0].tolist()
     joints, errors = crop.local(joints[0].astype(float)), errors[0].astype(float) * crop.half_size
     return Proposal(side, crop, patch, joints, errors, mask[0], 1 - math.exp(nothing), same_side - other_side)

@@ -7,9 +7,10 @@ import numpy as np
 
 from handfit.compiled import Array, helper, kernel
 from handfit.depth.observation import Observation, project
+from handfit.hand.distance import Cone, cone_between, from_axis, single
 from handfit.hand.equations import ConeSums, add_residual, cauchy, sphere_along
 from handfit.hand.surface import CONE_COUNT, CONES, DIGIT_CONE_COUNT
-from handfit.vectors import Vector, advanced, clamped, dot, length, minus, row, scaled
+from handfit.vectors import Vector, advanced, clamped, dot, length, scaled
 
 
 class Tuning(NamedTuple):
@@ -23,35 +24,8 @@ class Tuning(NamedTuple):
     float_knee: float = 0.005
 
 
-class _Cone(NamedTuple):
-    start: Vector
-    axis: Vector
-    inverse_square: float  # of the axis's length
-    radius: float
-    growth: float
-
-
 @helper
-def _single(value: float) -> float:
-    """The search runs in single precision, which doubles the points that one instruction handles."""
-    return np.float32(value)  # type: ignore[return-value]
-
-
-@helper
-def _cone(spheres: Array, cone: int) -> _Cone:
-    start, end = CONES[cone, 0], CONES[cone, 1]
-    axis = minus(row(spheres, end), row(spheres, start))
-    return _Cone(
-        (_single(spheres[start, 0]), _single(spheres[start, 1]), _single(spheres[start, 2])),
-        (_single(axis[0]), _single(axis[1]), _single(axis[2])),
-        _single(1.0 / (dot(axis, axis) + 1e-12)),
-        _single(spheres[start, 3]),
-        _single(spheres[end, 3] - spheres[start, 3]),
-    )
-
-
-@helper
-def _gap(points: Array, index: int, cone: _Cone) -> tuple[float, float, Vector, Vector]:
+def _gap(points: Array, index: int, cone: Cone) -> tuple[float, float, Vector, Vector]:
     """From a point to the half of a cone that faces the camera; a point behind the axis goes to the contour.
 
     Returns the distance (negative inside), the place along the cone, and the point's offset from there in two parts:
@@ -59,13 +33,11 @@ def _gap(points: Array, index: int, cone: _Cone) -> tuple[float, float, Vector, 
     """
     point = (points[0, index], points[1, index], points[2, index])
     view = scaled(point, points[3, index])
-    offset = minus(point, cone.start)
-    along = clamped(dot(offset, cone.axis) * cone.inverse_square, _single(0), _single(1))
-    offset = advanced(offset, cone.axis, -along)
-    behind = clamped(dot(offset, view), _single(0), _single(1))
+    along, offset = from_axis(point, cone)
+    behind = clamped(dot(offset, view), single(0), single(1))
     outward = advanced(offset, view, -behind)
     height = length(outward) - (cone.radius + along * cone.growth)
-    distance = math.sqrt(height * height + behind * behind) if behind > _single(0) else height
+    distance = math.sqrt(height * height + behind * behind) if behind > single(0) else height
     return distance, along, outward, scaled(view, behind)
 
 
@@ -75,7 +47,7 @@ def nearest_cones(points: Array, spheres: Array) -> tuple[Array, Array]:
     count = points.shape[1]
     distances, owners = np.full(count, 1.0, np.float32), np.zeros(count, np.int32)
     for cone in range(CONE_COUNT):
-        geometry = _cone(spheres, cone)
+        geometry = cone_between(spheres, CONES[cone, 0], CONES[cone, 1])
         for index in range(count):
             distance = _gap(points, index, geometry)[0]
             is_nearer = distance < distances[index]
@@ -94,7 +66,7 @@ def add_points(sums: ConeSums, observation: Observation, spheres: Array, tuning:
     owners = nearest_cones(observation.points, spheres)[1]
     energy = 0.0
     for index in range(len(owners)):
-        cone = _cone(spheres, owners[index])
+        cone = cone_between(spheres, CONES[owners[index], 0], CONES[owners[index], 1])
         distance, along, outward, onward = _gap(observation.points, index, cone)
         normal = scaled(outward, 1.0 / (length(outward) + 1e-12))
         away = normal

@@ -1,8 +1,8 @@
 """The default depth tracker."""
 
 import math
-from typing import Literal
 
+from handfit.clock import Clock
 from handfit.compiled import Array
 from handfit.depth.camera import Camera
 from handfit.depth.finder import find_hands
@@ -10,12 +10,10 @@ from handfit.depth.lens import DepthImage
 from handfit.depth.shape_filter import ShapeFilter
 from handfit.depth.track import Track, start_track
 from handfit.errors import HandfitError
-from handfit.hand.joints import SIDES, Side
+from handfit.hand.joints import SIDES, HandChoice, Side
 from handfit.hand.profile import Profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
-
-HandChoice = Literal["auto", "left", "right"]
 
 _USUAL_FPS = 30.0
 _MOST_SIGHTINGS = 2
@@ -42,7 +40,7 @@ class DepthTracker:
     ) -> None:
         if hand not in ("auto", *SIDES):
             raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
-        self.camera, self._hand, self._mirrored = camera, hand, mirrored
+        self.camera, self._hand, self.mirrored = camera, hand, mirrored
         self._shapes: ShapeFilter | None = None
         if profile is not None or lock_shape:
             self._shapes = ShapeFilter(profile or Profile.average(), is_known=True, is_locked=lock_shape)
@@ -50,8 +48,7 @@ class DepthTracker:
         self._lost: Track | None = None
         self._first_side: Side | None = None
         self._leaning: Side | None = None if hand == "auto" else hand
-        self._bystander_time = self._time_s = -math.inf
-        self._frames = 0
+        self._bystander_time, self._clock = -math.inf, Clock(camera.fps or _USUAL_FPS)
         self.status = "waiting for a frame"
         self.absurd_length: float | None = None  # of a hand in the last frame that was refused for its size
 
@@ -63,15 +60,16 @@ class DepthTracker:
     def restarted(self) -> "DepthTracker":
         """A tracker for the same recording from its start, locked to what this one has learned."""
         again = DepthTracker(
-            self.camera, hand=self._hand, mirrored=self._mirrored, profile=self.profile, lock_shape=True
+            self.camera, hand=self._hand, mirrored=self.mirrored, profile=self.profile, lock_shape=True
         )
         again._leaning = self._first_side or self._leaning
         return again
 
     def update(self, depth: Array, time_s: float | None = None) -> HandState | None:
         """`depth` is (height, width): integers in the camera's units, or float metres. None means no hand."""
-        image = self.camera.image(depth, self._mirrored)
-        time_s = self._advance_clock(time_s)
+        image = self.camera.image(depth, self.mirrored)
+        self._clock.advance(time_s)
+        time_s = self._clock.time_s
         track = self._track
         if track is not None and not (track.follow(image, time_s) and self._hand in ("auto", track.hand.side)):
             self._lost = track if track.is_sure_of_side else self._lost
@@ -90,17 +88,6 @@ class DepthTracker:
         self.status = f"tracking a {track.hand.side} hand"
         return track.hand
 
-    def _advance_clock(self, time_s: float | None) -> float:
-        if time_s is None:
-            time_s = self._time_s + 1 / (self.camera.fps or _USUAL_FPS) if self._frames else 0.0
-        if not (math.isfinite(time_s) and time_s >= self._time_s):
-            raise HandfitError(
-                f"time_s went from {self._time_s:g} to {time_s:g}. Use a new tracker for a new recording."
-            )
-        self._time_s = float(time_s)
-        self._frames += 1
-        return self._time_s
-
     def _remember(self, track: Track) -> None:
         if self._shapes is None or track.shapes.frames > min(self._shapes.experience, _FRAMES_TO_REPLACE_A_SHAPE):
             self._shapes = track.shapes
@@ -110,7 +97,7 @@ class DepthTracker:
 
     def _search(self, image: DepthImage, time_s: float) -> Track | None:
         self.status = "looking for a hand"
-        sightings = find_hands(image, self._frames)[:_MOST_SIGHTINGS]
+        sightings = find_hands(image, self._clock.frames)[:_MOST_SIGHTINGS]
         if (lost := self._lost) is not None:
             sightings.sort(key=lambda sighting: math.dist(sighting.centre, lost.centre))
         for sighting in sightings:

@@ -7,6 +7,7 @@ import numpy as np
 from handfit.compiled import frozen
 
 Side = Literal["left", "right"]
+HandChoice = Literal["auto", "left", "right"]
 SIDES: tuple[Side, Side] = ("right", "left")
 
 DIGITS = ("thumb", "index", "middle", "ring", "little")

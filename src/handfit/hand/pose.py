@@ -7,7 +7,8 @@ import numpy as np
 from handfit.compiled import Array, frozen
 from handfit.hand.joints import ANGLE_COUNT, Side
 
-_HANDEDNESS = {"right": frozen(np.eye(3)), "left": frozen(np.diag([-1.0, 1.0, 1.0]))}
+MIRROR = frozen(np.diag([-1.0, 1.0, 1.0]))
+_HANDEDNESS = {"right": frozen(np.eye(3)), "left": MIRROR}
 
 
 class Pose(NamedTuple):

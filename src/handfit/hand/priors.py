@@ -63,6 +63,6 @@ def sample_angles(rng: np.random.Generator, count: int) -> Array:
 
 
 @cache
-def free_hand_prior() -> AnglePrior:
+def free_hand_prior(weight: float = 1.0) -> AnglePrior:
     angles = sample_angles(np.random.default_rng(0), 4000)
-    return AnglePrior(angles.mean(axis=0), np.linalg.inv(np.cov(angles.T)))
+    return AnglePrior(angles.mean(axis=0), weight * np.linalg.inv(np.cov(angles.T)))

@@ -18,6 +18,13 @@ class Profile:
         """A hand of which nothing is known but a rough length."""
         return cls(Shape.average(hand_length), shape_covariance(hand_length, 0.1 * hand_length))
 
+    @classmethod
+    def rough(cls, shape: Shape, errors: Array) -> "Profile":
+        """An estimate whose values have these standard deviations, and err together as they vary between people."""
+        covariance = shape_covariance(shape.hand_length, 0.03 * shape.hand_length)
+        shares = errors / np.sqrt(np.diag(covariance))
+        return cls(shape, covariance * np.outer(shares, shares))
+
     @property
     def uncertainties(self) -> dict[str, float]:
         """The standard deviation of each of `shape.measurements`, in metres."""

@@ -69,7 +69,7 @@ def moved(rig: Rig, pose: Pose, step: Array) -> Pose:
 
 
 @kernel
-def _damped_step(angles: Array, equations: Equations, damping: float) -> tuple[Array, float]:
+def damped_step(angles: Array, equations: Equations, damping: float) -> tuple[Array, float]:
     """The step, and the fall in energy that it promises."""
     matrix, step = equations.hessian.copy(), np.empty((1, POSE_SIZE))
     for unknown in range(POSE_SIZE):
@@ -92,7 +92,7 @@ def minimise(
     """The best pose found within `steps` steps, and its energy. It stops at a step worth less than `tolerance`."""
     pose, equations, damping = start, linearise(start), 1.0
     for _ in range(steps):
-        step, promise = _damped_step(pose.angles, equations, damping)
+        step, promise = damped_step(pose.angles, equations, damping)
         if promise < tolerance:
             break
         trial = moved(rig, pose, step)

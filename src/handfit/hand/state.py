@@ -22,6 +22,11 @@ class HandState:
         """(21, 3) metres, in the order of `JOINT_NAMES`."""
         return joints_of(self.shape, self.pose)
 
+    def with_joints(self, joints: Array) -> "HandState":
+        """For a tracker that has worked them out already."""
+        self.__dict__["joints"] = joints
+        return self
+
     @cached_property
     def angles(self) -> dict[str, float]:
         """Radians by name. Zero is the flat hand."""

@@ -51,24 +51,28 @@ def pose_table_writer(path: Path, space: str = "camera") -> Iterator[Callable[[F
 class PoseTable(NamedTuple):
     frames: Array  # (row,)
     joints: Array  # (row, 21, 3) metres; NaN without a hand
+    times: Array  # (row,) NaN if the table has none
     spaces: set[str]  # those that the rows name
+    sides: set[str]
 
 
 def read_pose_table(path: Path) -> PoseTable:
     """Any table with `frame` and the joints' positions, such as labels from another tool."""
-    frames: dict[int, None] = {}
-    positions, spaces = array("d"), set()
+    frames: dict[int, float] = {}
+    positions, spaces, sides = array("d"), set(), set()
     for row in read_rows(path, ["frame", *_POSITIONS[3:]]):
-        frame, values = row.whole_number("frame"), [row.number(name) for name in _POSITIONS]
+        frame, values = row.whole_number("frame"), row.numbers(_POSITIONS)
         if frame in frames:
             raise row.fault(f"frame {frame} has a second row. Give a table of one hand.")
         if any(abs(value) > _FARTHEST_JOINT for value in values):
             raise row.fault(
                 f"a joint is over {_FARTHEST_JOINT:g} m away. Positions must be in metres, not millimetres."
             )
-        frames[frame] = None
+        frames[frame] = row.number("time_s")
         positions.extend(values)
         spaces.add(row.text("space").lower())
+        sides.add(row.text("side").lower())
     if not frames:
         raise HandfitError(f"{path} has no rows.")
-    return PoseTable(np.array([*frames]), np.array(positions).reshape(-1, JOINT_COUNT, 3), spaces - {""})
+    joints = np.array(positions).reshape(-1, JOINT_COUNT, 3)
+    return PoseTable(np.array([*frames]), joints, np.array([*frames.values()]), spaces - {""}, sides - {""})

@@ -3,13 +3,13 @@
 import csv
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from handfit.errors import HandfitError
-from handfit.validation import opened_text
+from handfit.validation import column_name, opened_text
 
 LARGEST_TABLE = 4 << 30
 _HEADER_LINES = 50
@@ -44,6 +44,19 @@ class Row(NamedTuple):
             raise self.fault(f"{name} is {text[:40]!r}, which is not a number.")
         return value
 
+    def numbers(self, names: Sequence[str], may_be_grouped: bool = False) -> list[float]:
+        """With `may_be_grouped`, a comma that could part thousands is refused, and not read as a decimal mark."""
+        try:
+            values = [float(self.cells[self.columns[name]]) for name in names]
+            if not any(map(math.isinf, values)):
+                return values
+        except (ValueError, KeyError):
+            pass
+        for name in names if may_be_grouped else ():
+            if _GROUPED.fullmatch(self.text(name)):
+                raise self.fault(f"{name} is {self.text(name)!r}. Write it with digits alone.")
+        return [self.number(name) for name in names]
+
     def required_number(self, name: str) -> float:
         value = self.number(name)
         if math.isnan(value):
@@ -55,10 +68,6 @@ class Row(NamedTuple):
         if not value.is_integer() or _GROUPED.fullmatch(self.text(name)):
             raise self.fault(f"{name} is {self.text(name)!r}. Write it as a whole number, with digits alone.")
         return int(value)
-
-
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
@@ -74,13 +83,18 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
     for number, line in enumerate(islice(lines, _HEADER_LINES), 1):
         for separator in _SEPARATORS:
             names = [
-                _column_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                column_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return number, separator, names
     more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
     raise HandfitError(f"{path} has no column named {', '.join(missing[:5])}{more}.")
+
+
+def count_lines(path: Path) -> int:
+    with opened_text(path, LARGEST_TABLE) as file:
+        return sum(1 for _ in _lines(path, file))
 
 
 def read_rows(path: Path, required: Collection[str]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from torch import nn
 from handfit.learning.depth_lessons import batch_of, finder_examples, finder_losses, proposer_examples, proposer_losses
 from handfit.learning.depth_networks import Finder, Proposer
 from handfit.learning.export import export
-from handfit.learning.optimiser import Course, train
+from handfit.learning.optimiser import Course, muon_recipe, train
 from handfit.learning.shots import store_shots
 
 _SHARD_SIZE = 2000
@@ -37,6 +37,10 @@ _RECIPES = {
 }
 
 
+def _hidden_weights(network: nn.Module) -> list[torch.Tensor]:
+    return [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer.bias is None]
+
+
 def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
     recipe, is_finder = _RECIPES[name], name == "finder"
     folder = work / f"{name}-seed{seed}-share{share:g}"
@@ -51,7 +55,8 @@ def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
     torch.manual_seed(seed)
     network = recipe.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     draw = partial(batch_of, recipe.examples, shards, size=_BATCH_SIZE)
-    train(network, Course(draw, recipe.losses, max(round(share * recipe.steps), 1), seed), folder / f"{name}.pt")
+    muon = muon_recipe(_hidden_weights, rate=0.012, decay=0.02, cooling_share=0.5)
+    train(network, Course(draw, recipe.losses, max(round(share * recipe.steps), 1), seed, muon), folder / f"{name}.npz")
     example = draw(np.random.default_rng(seed))[0][: 2 if is_finder else 1].contiguous()
     output.mkdir(parents=True, exist_ok=True)
     export(network, example, output / f"{name}.onnx", any_batch=is_finder)

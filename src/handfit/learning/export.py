@@ -1,5 +1,7 @@
-"""From a PyTorch network to an ONNX file."""
+"""From a PyTorch network to an ONNX file, and its weights back again."""
 
+import logging
+import warnings
 from pathlib import Path
 
 import onnx
@@ -9,15 +11,29 @@ from torch import Tensor, nn
 from handfit.io.atomic import replacing
 
 
-def export(network: nn.Module, example: Tensor, path: Path, *, any_batch: bool = False) -> None:
+def export(
+    network: nn.Module, example: Tensor, path: Path, *, any_batch: bool = False, metadata: dict[str, str] | None = None
+) -> None:
+    """With `metadata`, every weight keeps its name for `load_weights`. ONNX Runtime then does the folding as it loads."""
     shapes = ({0: torch.export.Dim("batch")},) if any_batch else None
-    program = torch.onnx.export(network.eval(), (example,), input_names=["input"], dynamic_shapes=shapes, verbose=False)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            network.eval(), (example,), input_names=["input"], dynamic_shapes=shapes, optimize=not metadata, verbose=False
+        )
     assert program is not None
     model = program.model_proto
     graph = model.graph
     # The exporter records stack traces, which hold the paths of the machine that trained the network.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
-    onnx.helper.set_model_props(model, {"format_version": "1"})
+    onnx.helper.set_model_props(model, {"format_version": "1"} | (metadata or {}))
     with replacing(path) as draft:
-        onnx.save(model, draft)
+        onnx.save(model, draft, format="protobuf")
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    """Take every weight that still fits. A layer whose size has changed with the hardware starts afresh."""
+    own, stored = network.state_dict(), onnx.load(path, format="protobuf").graph.initializer
+    weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored if each.name in own}
+    network.load_state_dict({name: weight for name, weight in weights.items() if weight.shape == own[name].shape}, strict=False)

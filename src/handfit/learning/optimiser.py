@@ -1,6 +1,7 @@
 """A training loop that resumes after a kill."""
 
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,13 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from handfit.io.atomic import replacing
+from handfit.errors import HandfitError
+from handfit.learning.checkpoint import Run, restore, save
 
 Batch = tuple[Tensor, ...]
 _log = logging.getLogger(__name__)
 _WARM_UP_STEPS = 100
-_COOLING_SHARE = 0.5
-_CHECKPOINT_STEPS = 500
+
+
+class Recipe(NamedTuple):
+    optimisers: Callable[[Any], list[torch.optim.Optimizer]]
+    pace: Callable[[int, int], float]  # the share of the full learning rate, at a step out of so many
 
 
 class Course(NamedTuple):
@@ -23,6 +28,11 @@ class Course(NamedTuple):
     losses: Callable[[Any, Batch], dict[str, Tensor]]
     steps: int
     seed: int
+    recipe: Recipe
+    validate: Callable[[], float] | None = None  # the network's error; without it, the last weights are kept
+    check_steps: int = 500
+    may_round: bool = False  # to bfloat16, on hardware that has it
+    fingerprint: str = ""  # of all else that the result depends on
 
 
 class _Muon(torch.optim.Optimizer):
@@ -50,39 +60,67 @@ class _Muon(torch.optim.Optimizer):
             weight.sub_((update.T if is_tall else update).reshape(weight.shape), alpha=group["lr"])
 
 
-def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
-    hidden: list[Tensor] = [
-        layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer.bias is None
-    ]
-    rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
-    return [_Muon(hidden, 0.012, 0.02), torch.optim.AdamW(rest, 0.002, (0.9, 0.98), weight_decay=0.03, fused=True)]
+def muon_recipe(hidden_weights: Callable[[Any], list[Tensor]], rate: float, decay: float, cooling_share: float) -> Recipe:
+    def optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
+        hidden = hidden_weights(network)
+        rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
+        return [_Muon(hidden, rate, decay), torch.optim.AdamW(rest, 0.002, (0.9, 0.98), weight_decay=0.03, fused=True)]
+
+    def pace(step: int, steps: int) -> float:
+        return min(step / min(_WARM_UP_STEPS, steps / 5), 1.0, (steps + 1 - step) / (cooling_share * steps))
+
+    return Recipe(optimisers, pace)
 
 
-def train(network: nn.Module, course: Course, checkpoint: Path) -> None:
-    """Each step's batch follows from the seed and the step's number, so a resumed run is the same run."""
-    optimisers = _optimisers(network)
-    rates = [optimiser.defaults["lr"] for optimiser in optimisers]
-    parts: list[Any] = [network, *optimisers]
-    done = 0
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
+
+
+def _check(run: Run, course: Course, step: int) -> float:
+    run.network.eval()
+    with torch.no_grad():
+        error = -step if course.validate is None else course.validate()
+    run.network.train()
+    if not math.isfinite(error):
+        raise HandfitError("Training diverged. Check that the labels are in metres, and try another --seed.")
+    if all(error < earlier for _, earlier in run.history):
+        run.best.update({name: value.clone() for name, value in run.network.state_dict().items()})
+    run.history.append((step, error))
+    return error
+
+
+def train(
+    network: nn.Module, course: Course, checkpoint: Path, progress: Callable[..., Any] | None = None
+) -> list[tuple[int, float]]:
+    """Leave the best weights in `network`, and return each check's step and error.
+
+    Each step's batch follows from the seed and the step's number, so a resumed run is the same run.
+    """
+    run, device = Run(network.train(), course.recipe.optimisers(network), {}, []), next(network.parameters()).device
     if checkpoint.exists():
-        done, *states = torch.load(checkpoint, weights_only=True)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
-    network.train()
-    recent: list[list[float]] = []
-    for step in range(done + 1, course.steps + 1):
-        pace = min(step / _WARM_UP_STEPS, 1.0, (course.steps + 1 - step) / (_COOLING_SHARE * course.steps))
-        losses = course.losses(network, course.draw(np.random.default_rng([course.seed, step])))
+        restore(run, checkpoint, course.fingerprint)
+    rounding = torch.autocast(device.type, torch.bfloat16, course.may_round and _has_bfloat16(device))
+    remark = "resumed" if run.history else ""
+    for step in range(run.history[-1][0] + 1 if run.history else 1, course.steps + 1):
+        batch = tuple(part.to(device) for part in course.draw(np.random.default_rng([course.seed, step])))
+        with rounding:
+            losses = course.losses(network, batch)
         network.zero_grad()
         torch.autograd.backward(torch.stack([*losses.values()]).sum())
-        for optimiser, rate in zip(optimisers, rates, strict=True):
-            optimiser.param_groups[0]["lr"] = pace * rate
-            optimiser.step()
-        recent.append([loss.item() for loss in losses.values()])
-        if step % _CHECKPOINT_STEPS == 0 or step == course.steps:
-            with replacing(checkpoint) as draft:
-                torch.save([step, *(part.state_dict() for part in parts)], draft)
-            means = ", ".join(f"{name} {mean:.3f}" for name, mean in zip(losses, np.mean(recent, 0), strict=True))
-            _log.info("%s, step %d of %d: %s", checkpoint.stem, step, course.steps, means)
-            recent.clear()
+        for optimiser in run.optimisers:
+            optimiser.param_groups[0]["lr"] = course.recipe.pace(step, course.steps) * optimiser.defaults["lr"]
+            with rounding:
+                optimiser.step()
+        if step % course.check_steps == 0 or step == course.steps:
+            error = _check(run, course, step)
+            save(run, checkpoint, course.fingerprint)
+            remark = "" if course.validate is None else f"validation error {error:.2f} mm"
+            last = ", ".join(f"{name} {loss.item():.3f}" for name, loss in losses.items())
+            _log.info("%s, step %d of %d: %s %s", checkpoint.stem, step, course.steps, last, remark)
+        if progress is not None:
+            progress("Training", step, course.steps, remark)
+    network.load_state_dict(run.best)
     network.eval()
+    return run.history

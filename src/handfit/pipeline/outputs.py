@@ -10,12 +10,21 @@ from handfit.io.atomic import check_writable, replacing, writing
 from handfit.io.overlay import overlay_writer
 from handfit.io.pose_table import pose_table_writer
 from handfit.io.profile_file import save_profile
+from handfit.pipeline.jobs import DepthJob
 from handfit.pipeline.tracking import Tracking
 
 _Writer = AbstractContextManager[Callable[[Frame], None]]
+
+
+def _overlay(path: Path, run: Tracking) -> _Writer:
+    if not isinstance(run.job, DepthJob):
+        raise HandfitError("An overlay is drawn on depth images, and a controller has none. Write a .csv.")
+    return overlay_writer(path, run.job.camera, run.job.mirrored)
+
+
 _FORMATS: dict[str, Callable[[Path, Tracking], _Writer]] = {
-    ".csv": lambda path, run: pose_table_writer(path),
-    ".gif": lambda path, run: overlay_writer(path, run.camera, run.mirrored),
+    ".csv": lambda path, run: pose_table_writer(path, run.job.space),
+    ".gif": _overlay,
 }
 
 

@@ -1,14 +1,35 @@
-"""Simulated recordings on disk."""
+"""Simulated recordings and data sets on disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from handfit.compiled import Array
+from handfit.controller.layout import Controller
+from handfit.controller.takes import Take
 from handfit.depth.camera import Camera
+from handfit.errors import HandfitError
 from handfit.frames import Frame
+from handfit.hand.pose import MIRROR
+from handfit.hand.skeleton import is_left, poses_from_joints, shape_from_joints
 from handfit.io.atomic import filling
+from handfit.io.controller_file import write_controller
+from handfit.io.dataset import write_dataset
 from handfit.io.depth_folder import write_depth_folder
-from handfit.io.pose_table import pose_table_writer
+from handfit.io.pose_table import pose_table_writer, read_pose_table
+from handfit.io.signals_table import signals_writer
+from handfit.simulate.population import crowd_take, subject_takes
+from handfit.simulate.take import Motion, SimulatedTake
+
+USUAL_HANDS, USUAL_SUBJECTS = 12_000, 12
+MOST_HANDS, MOST_SUBJECTS = 400_000, 500
+_HANDS_IN_AN_ARCHIVE = 500
+_RATE_WITHOUT_TIMES = 30.0
 
 
 def write_labelled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) -> None:
@@ -22,3 +43,57 @@ def write_labelled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) 
                 yield frame.time_s, frame.depth
 
         write_depth_folder(draft, camera, images())
+
+
+def write_labelled_signals(folder: Path, take: SimulatedTake) -> None:
+    """`signals.csv`, `controller.toml`, and the true hand as `labels.csv`."""
+    with (
+        filling(folder) as draft,
+        signals_writer(draft / "signals.csv", take.controller) as write_signals,
+        pose_table_writer(draft / "labels.csv", "controller") as write_label,
+    ):
+        write_controller(draft / "controller.toml", take.controller)
+        for frame in take.frames():
+            write_signals(frame)
+            write_label(frame)
+
+
+def motion_from_table(path: Path) -> Motion:
+    """The angles of any pose table, of either hand, whatever its size and its space."""
+    table = read_pose_table(path)
+    shape = shape_from_joints(table.joints)
+    poses = poses_from_joints(shape, table.joints @ MIRROR if is_left(shape, table.joints) else table.joints)
+    times = table.times if np.isfinite(table.times).all() else table.frames / _RATE_WITHOUT_TIMES
+    rows = [row for row in np.argsort(times) if poses[row] is not None]
+    if not rows:
+        raise HandfitError(f"{path} shows no hand in any row.")
+    return Motion(times[rows], np.array([pose.angles for row in rows if (pose := poses[row])]))
+
+
+def _crowd_batch(controller: Controller, seed: int, hands: int, number: int) -> list[Take]:
+    return [crowd_take(controller, seed, index) for index in range(hands)[number * _HANDS_IN_AN_ARCHIVE :][:_HANDS_IN_AN_ARCHIVE]]
+
+
+def write_simulated_dataset(
+    folder: Path, controller: Controller, hands: int | None, as_paper: bool, seed: int, progress: Callable[..., Any]
+) -> int:
+    """Returns the number of hands. The result does not depend on the number of processes."""
+    usual, most = (USUAL_SUBJECTS, MOST_SUBJECTS) if as_paper else (USUAL_HANDS, MOST_HANDS)
+    hands, fewest = usual if hands is None else hands, 1 if as_paper else 2
+    if not fewest <= hands <= most:
+        raise HandfitError(f"Such a data set has {fewest} to {most:,} hands, not {hands:,}.")
+    make = partial(subject_takes, controller, seed) if as_paper else partial(_crowd_batch, controller, seed, hands)
+    count = hands if as_paper else -(-hands // _HANDS_IN_AN_ARCHIVE)
+
+    def batches() -> Iterator[list[Take]]:
+        yield make(0)  # compiles once, for all the processes
+        pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
+        try:
+            for done, batch in enumerate(pool.map(make, range(1, count)), 2):
+                progress("Simulating", done, count)
+                yield batch
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    write_dataset(folder, controller, batches(), is_simulated=True)
+    return hands

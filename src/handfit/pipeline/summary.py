@@ -3,10 +3,13 @@
 import math
 import statistics
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from handfit.compiled import Array
+from handfit.controller.tracker import ControllerTracker
 from handfit.depth.camera import Camera
 from handfit.depth.tracker import DepthTracker
 from handfit.errors import HandfitError
@@ -21,46 +24,97 @@ _MISTAKES = (1 / 2, 2, 1 / 4, 4, 1 / 9, 9, 1 / 1000, 1000)
 
 
 class Summary:
-    def __init__(self) -> None:
-        self.frames = 0
+    def __init__(self, trackers: Sequence[Any]) -> None:
+        self._trackers = trackers
+        self.frames = self.tracked = 0
         self.sides: Counter[Side] = Counter()  # frames with a hand of each side
-        self.waited_for: Counter[str] = Counter()  # the tracker's status in the other frames
-        self._sure_frames = 0
-        self._absurd_frames, self._absurd_length = 0, 0.0
+        self.waited_for: Counter[str] = Counter()  # the tracker's status in the frames without a hand
+
+    def count(self, frame: Frame) -> None:
+        for hand in frame.hands:
+            self.sides[hand.side] += 1
+        if not frame.hands:
+            self.waited_for[self._trackers[0].status] += 1
+        self.tracked += bool(frame.hands)
+        self.frames += 1
+
+    def check(self) -> None:
+        """Raise if the frames so far show that the input is wrong."""
+
+    def outcome(self) -> str:
+        if not self.tracked:
+            reason = "".join(f" ({status})" for status, _ in self.waited_for.most_common(1))
+            return f"No hand found in {self.frames} frames{reason}."
+        sides = ", ".join(f"{side} hand in {count}" for side, count in self.sides.most_common())
+        return f"Tracked {self.tracked} of {self.frames} frames: {sides}."
+
+    def remarks(self) -> list[str]:
+        return []
+
+
+class ControllerSummary(Summary):
+    def __init__(self, trackers: Sequence[ControllerTracker]) -> None:
+        super().__init__(trackers)
+        self.faults: Counter[tuple[str, str]] = Counter()  # frames by electrode and fault
+
+    def count(self, frame: Frame) -> None:
+        super().count(frame)
+        for tracker in self._trackers:
+            self.faults.update(tracker.faults.items())
+
+    def remarks(self) -> list[str]:
+        remarks = [f"Electrode {name} was {fault} in {n} frames." for (name, fault), n in self.faults.most_common(8)]
+        if len(self.faults) > len(remarks):
+            remarks.append(f"So were {len(self.faults) - len(remarks)} more.")
+        if self.tracked:
+            remarks += [f"{n} frames are empty: {status}." for status, n in self.waited_for.items()]
+        else:
+            remarks.append("If a hand was on it, check idle_counts and counts_per_pf in the controller file.")
+        return remarks
+
+
+class DepthSummary(Summary):
+    def __init__(self, camera: Camera, trackers: Sequence[DepthTracker]) -> None:
+        super().__init__(trackers)
+        self._camera = camera
+        self._sure_frames = self._absurd_frames = 0
+        self._absurd_length = 0.0
         self._samples: list[Array] = []  # evenly spread over the frames so far
         self._stride = 1
 
-    @property
-    def tracked(self) -> int:
-        return self.sides.total()
-
-    def count(self, frame: Frame, tracker: DepthTracker) -> None:
-        self.sides.update(hand.side for hand in frame.hands)
+    def count(self, frame: Frame) -> None:
         self._sure_frames += any(hand.confidence > _SURE for hand in frame.hands)
-        if tracker.absurd_length is not None:
-            self._absurd_frames, self._absurd_length = self._absurd_frames + 1, tracker.absurd_length
-        elif not frame.hands:
-            self.waited_for[tracker.status] += 1
+        if (length := self._trackers[0].absurd_length) is not None:
+            self._absurd_frames, self._absurd_length = self._absurd_frames + 1, length
         if frame.depth is not None and self.frames % self._stride == 0:
             self._samples.append(frame.depth)
             if len(self._samples) > _MOST_SAMPLES:
                 self._samples, self._stride = self._samples[::2], 2 * self._stride
-        self.frames += 1
+        super().count(frame)
 
-    def depth_range(self, camera: Camera) -> tuple[float, float] | None:
+    def remarks(self) -> list[str]:
+        if self.tracked or not self._samples:
+            return []
+        depths = self.depth_range()
+        return [
+            "The images hold no depth." if depths is None else f"Depths run from {depths[0]:.3g} to {depths[1]:.3g} m.",
+            "If a hand is in view, the likely cause is the depth unit: check depth_scale, or give --depth-scale.",
+        ]
+
+    def depth_range(self) -> tuple[float, float] | None:
         """In metres, over a sample of the frames, without the odd stray pixel."""
-        images = [camera.image(depth) for depth in self._samples]
+        images = [self._camera.image(depth) for depth in self._samples]
         metres = np.concatenate([image.pixels[::2, ::2].ravel() * image.unit for image in images])
         metres = metres[np.isfinite(metres) & (metres > 0)]
         return (float(np.percentile(metres, 1)), float(np.percentile(metres, 99))) if metres.size else None
 
-    def check_unit(self, camera: Camera) -> None:
+    def check(self) -> None:
         """Refuse a recording whose hand has an absurd size, or shows only under another unit."""
         length = self._absurd_length if self._absurd_frames > self.tracked else None
         if length is None and self._sure_frames < self.frames / 4:
-            length = self._length_under_other_units(camera)
+            length = self._length_under_other_units()
         if length is not None and not is_plausible_length(length):
-            unit = camera.image(self._samples[0]).unit
+            unit = self._camera.image(self._samples[0]).unit
             raise HandfitError(
                 f"The hand comes out {1000 * length:,.0f} mm long, but hands are {1000 * SHORTEST_HAND:.0f} to "
                 f"{1000 * LONGEST_HAND:.0f} mm. The depth unit, {unit:g} m, is probably wrong: about "
@@ -68,11 +122,11 @@ class Summary:
                 "--depth-scale. If the unit is right, check fx and fy."
             )
 
-    def _length_under_other_units(self, camera: Camera) -> float | None:
-        images = [camera.image(depth) for depth in self._samples]
+    def _length_under_other_units(self) -> float | None:
+        images = [self._camera.image(depth) for depth in self._samples]
         needed = max(math.ceil(len(images) * (0.3 + self._sure_frames / self.frames)), min(2, len(images)))
         for mistake in _MISTAKES:
-            hands = [DepthTracker(camera).update(image.pixels * (image.unit * mistake)) for image in images]
+            hands = [DepthTracker(self._camera).update(image.pixels * (image.unit * mistake)) for image in images]
             lengths = [hand.shape.hand_length / mistake for hand in hands if hand and hand.confidence > _SURE]
             if len(lengths) >= needed:
                 return statistics.median(lengths)

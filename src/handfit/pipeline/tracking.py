@@ -1,30 +1,18 @@
-"""Tracking a whole recording."""
+"""Tracking a whole recording, from either sensor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Protocol
 
 from handfit.compiled import Array
-from handfit.depth.camera import Camera
-from handfit.depth.tracker import DepthTracker, HandChoice
 from handfit.frames import Frame
 from handfit.hand.profile import Profile
-from handfit.io.depth_folder import DepthFolder
-from handfit.io.profile_file import load_profile
-from handfit.pipeline.summary import Summary
+from handfit.hand.state import HandState
+from handfit.pipeline.jobs import Job
 
 # A shape changes little after this many frames of a hand, so a long recording is not tracked twice throughout.
 LEARNING_FRAMES = 1800
-
-
-class DepthSource(Protocol):
-    camera: Camera
-
-    def __len__(self) -> int: ...
-
-    def __iter__(self) -> Iterator[tuple[float, Array]]: ...
 
 
 class Progress(Protocol):
@@ -34,11 +22,9 @@ class Progress(Protocol):
 class Tracking(Iterator[Frame]):
     """The frames of one run, in order. `summary` and `profile` describe the run so far."""
 
-    def __init__(self, source: DepthSource, tracker: DepthTracker, learn_first: bool, mirrored: bool) -> None:
-        self.camera, self.mirrored = source.camera, mirrored
-        self.summary = Summary()
+    def __init__(self, job: Job, learn_first: bool) -> None:
+        self.job, self.summary = job, job.new_summary()
         self.progress: Progress | None = None
-        self._source, self._tracker = source, tracker
         self._is_stopped = False
         self._frames = self._run(learn_first)
 
@@ -47,74 +33,53 @@ class Tracking(Iterator[Frame]):
 
     @property
     def profile(self) -> Profile | None:
-        return self._tracker.profile
+        return next(filter(None, (tracker.profile for tracker in self.job.trackers)), None)
 
     def stop(self) -> None:
         """End early, after giving every frame that has been tracked. A signal handler or a thread may call it."""
         self._is_stopped = True
 
-    def _pass(self, stage: str) -> Iterator[Frame]:
-        self.summary = Summary()
-        for index, (time_s, depth) in enumerate(self._source):
-            hand = self._tracker.update(depth, time_s)
-            frame = Frame(index, time_s, () if hand is None else (hand,), depth)
-            self.summary.count(frame, self._tracker)
+    def _frame(self, index: int, time_s: float, hands: Sequence[HandState | None], sample: Array) -> Frame:
+        frame = self.job.frame(index, time_s, tuple(filter(None, hands)), sample)
+        if index >= self.summary.frames:
+            self.summary.count(frame)
+        return frame
+
+    def _pass(self, stage: str) -> Iterator[tuple[Frame, Sequence[HandState | None]]]:
+        job, self.summary = self.job, self.job.new_summary()
+        for index, (time_s, sample) in enumerate(job.source):
+            hands = job.hands(sample, time_s)
             if self.progress is not None:
-                self.progress(stage, index + 1, len(self._source), self._tracker.status)
-            yield frame
+                self.progress(stage, index + 1, len(job.source), job.trackers[0].status)
+            yield self._frame(index, time_s, hands, sample), hands
             if self._is_stopped:
                 return
 
     def _run(self, learn_first: bool) -> Iterator[Frame]:
         if not learn_first:
-            yield from self._pass("Tracking")
-            self.summary.check_unit(self.camera)
+            yield from (frame for frame, _ in self._pass("Tracking"))
+            self.summary.check()
             return
-        drafts: dict[int, Frame] = {}
-        for frame in self._pass("Measuring the hand"):
+        drafts: dict[int, Sequence[HandState | None]] = {}
+        for frame, hands in self._pass("Measuring the hand"):
             if frame.hands:
-                drafts[frame.index] = replace(frame, depth=None)
+                drafts[frame.index] = hands
             if len(drafts) == LEARNING_FRAMES:
                 break
-        self.summary.check_unit(self.camera)
+        self.summary.check()
         drafted, given = self.summary.frames, 0
         if drafts and not self._is_stopped:
-            self._tracker = self._tracker.restarted()
-            for frame in self._pass("Tracking"):
+            self.job.restart()
+            for frame, _ in self._pass("Tracking"):
                 given += 1
                 yield frame
         if given < drafted:
             yield from self._replay(drafts, given, drafted)
 
-    def _replay(self, drafts: dict[int, Frame], start: int, end: int) -> Iterator[Frame]:
+    def _replay(self, drafts: dict[int, Sequence[HandState | None]], start: int, end: int) -> Iterator[Frame]:
         """The first pass's poses on the final shape, for the frames that no second pass reached."""
-        for index, (time_s, depth) in islice(enumerate(self._source), start, end):
-            hands, profile = drafts[index].hands if index in drafts else (), self.profile
-            frame = Frame(index, time_s, tuple(replace(h, shape=profile.shape) for h in hands if profile), depth)
-            if index >= self.summary.frames:
-                self.summary.count(frame, self._tracker)
-            yield frame
-
-
-def track(
-    source: str | Path | DepthSource,
-    *,
-    camera: Camera | str | Path | None = None,
-    depth_scale: float | None = None,
-    hand: HandChoice = "auto",
-    mirrored: bool = False,
-    profile: Profile | str | Path | None = None,
-    lock_shape: bool = False,
-    single_pass: bool = False,
-) -> Tracking:
-    """Track a depth folder, and give a `Frame` for each of its images.
-
-    The hand is measured first, so that every frame has the same bones. With `single_pass`, frames come at once and
-    the shape improves as it does in a live run. `camera` and `depth_scale` override the folder's own.
-    """
-    if isinstance(source, str | Path):
-        camera = Camera.load(camera) if isinstance(camera, str | Path) else camera
-        source = DepthFolder(Path(source), camera, depth_scale)
-    profile = load_profile(profile) if isinstance(profile, str | Path) else profile
-    tracker = DepthTracker(source.camera, hand=hand, mirrored=mirrored, profile=profile, lock_shape=lock_shape)
-    return Tracking(source, tracker, not (single_pass or lock_shape), mirrored)
+        profiles = [tracker.profile for tracker in self.job.trackers]
+        for index, (time_s, sample) in islice(enumerate(self.job.source), start, end):
+            drafted = zip(drafts.get(index, ()), profiles, strict=False)
+            hands = [replace(hand, shape=profile.shape) for hand, profile in drafted if hand and profile]
+            yield self._frame(index, time_s, hands, sample)

@@ -1,0 +1,33 @@
+"""`handfit demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handfit.cli.track import run_and_report
+
+_DEMO_SEED, _DEMO_FRAMES = 1, 180
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("handfit-demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Picks the simulated hand and its motion.")] = _DEMO_SEED,
+    frames: Annotated[int, typer.Option(min=1, help="The recording's length.")] = _DEMO_FRAMES,
+) -> None:
+    """Track a simulated recording, and leave an overlay to look at."""
+    from tempfile import TemporaryDirectory
+
+    import handfit
+    from handfit.cli.simulate import simulate_depth
+    from handfit.io.atomic import writing
+    from handfit.simulate.recording import Staging
+
+    with writing(output):
+        output.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as recording:
+        true_length = simulate_depth(Path(recording), Staging(seed=seed, frames=frames)).hand_length
+        run_and_report(handfit.track(recording), [output / "poses.csv", output / "overlay.gif"])
+        figures = handfit.evaluate(output / "poses.csv", Path(recording, "labels.csv"))
+    print(f"Mean joint error against the simulated truth: {figures['error_mm']:.1f} mm")
+    print(f"True length of the simulated hand: {1000 * true_length:.1f} mm")

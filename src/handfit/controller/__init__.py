@@ -1,0 +1,1 @@
+"""A handheld controller with capacitive electrodes."""

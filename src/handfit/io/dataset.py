@@ -1,0 +1,70 @@
+"""A data set on disk: `dataset.json`, and takes in NumPy archives."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+import pydantic
+
+from handfit.controller.layout import Controller
+from handfit.controller.takes import Take
+from handfit.errors import HandfitError
+from handfit.hand.joints import JOINT_COUNT
+from handfit.io.atomic import filling
+from handfit.validation import read_json
+
+_BY_SAMPLE = 4  # so many of a take's fields have a row for each sample
+
+
+class _Index(pydantic.BaseModel):
+    format: Literal["handfit-dataset"]
+    format_version: Literal[1]
+    is_simulated: bool
+    archives: pydantic.PositiveInt
+    controller: Controller
+
+
+class Dataset(NamedTuple):
+    controller: Controller
+    takes: list[Take]
+    is_simulated: bool
+
+
+def _archive(folder: Path, number: int) -> Path:
+    return folder / f"takes-{number:04d}.npz"
+
+
+def write_dataset(folder: Path, controller: Controller, batches: Iterable[Sequence[Take]], is_simulated: bool) -> None:
+    """Each batch becomes one archive, so a set that is larger than memory can be written."""
+    with filling(folder) as draft:
+        count = 0
+        for count, takes in enumerate(batches, 1):
+            columns = list(zip(*takes, strict=True))
+            arrays = [*map(np.concatenate, columns[:_BY_SAMPLE]), *map(np.array, columns[_BY_SAMPLE:])]
+            lengths = [len(take.times) for take in takes]
+            np.savez(_archive(draft, count), lengths=lengths, **dict(zip(Take._fields, arrays, strict=True)))
+        index = _Index(format="handfit-dataset", format_version=1, is_simulated=is_simulated, archives=count, controller=controller)
+        (draft / "dataset.json").write_text(index.model_dump_json(indent=1, exclude_none=True) + "\n", encoding="utf-8")
+
+
+def _takes_in(path: Path, electrodes: int) -> list[Take]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays, ends = [archive[name] for name in Take._fields], np.cumsum(archive["lengths"])
+        tails = (), (electrodes,), (JOINT_COUNT, 3), (JOINT_COUNT,)
+        if [array.shape for array in arrays[:_BY_SAMPLE]] != [(ends[-1], *tail) for tail in tails]:
+            raise ValueError("its arrays do not match the controller")
+        columns = [*(np.split(array, ends[:-1]) for array in arrays[:_BY_SAMPLE]), arrays[_BY_SAMPLE]]
+        return [Take(*fields) for fields in zip(*columns, *(array.tolist() for array in arrays[_BY_SAMPLE + 1 :]), strict=True)]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise HandfitError(f"{path} is missing or damaged ({error}). Make the data set again.") from error
+
+
+def read_dataset(folder: Path) -> Dataset:
+    if not (folder / "dataset.json").is_file():
+        raise HandfitError(f"{folder} is not a data set. Make one with `handfit simulate dataset` or `handfit dataset`.")
+    index = read_json(folder / "dataset.json", _Index, "a data set that this version of handfit reads")
+    archives = (_takes_in(_archive(folder, number + 1), len(index.controller.names)) for number in range(index.archives))
+    return Dataset(index.controller, [take for takes in archives for take in takes], index.is_simulated)

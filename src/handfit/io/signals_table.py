@@ -1,0 +1,68 @@
+"""The signals table: `time_s`, then one column of raw counts for each electrode."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.controller.layout import Controller
+from handfit.errors import HandfitError
+from handfit.frames import Frame
+from handfit.io.tables import Row, count_lines, read_rows
+from handfit.validation import column_name
+
+
+class SignalsTable:
+    """Iterate over it, as often as you like, for each sample's time and counts."""
+
+    def __init__(self, path: Path, controller: Controller) -> None:
+        self.path, self.controller = path, controller
+        self._names = [column_name(name) for name in controller.names]
+        first = next(read_rows(path, ["time_s"]), None)
+        if first is None:
+            raise HandfitError(f"{path} has no rows.")
+        self._check_channels(first)
+        self._length = count_lines(path) - first.line + 1
+
+    def _check_channels(self, row: Row) -> None:
+        stems = {re.sub(r"\d+$", "#", name) for name in self._names}
+        missing = [name for name in self._names if name not in row.columns]
+        extra = [name for name in row.columns if name not in self._names and re.sub(r"\d+$", "#", name) in stems]
+        if missing or extra:
+            fault = f"It lacks {', '.join(missing[:5])}" if missing else f"It also has {', '.join(extra[:5])}"
+            raise HandfitError(
+                f"{self.path} has {len(row.columns) - 1} channels, which are not the {len(self._names)} electrodes of "
+                f"the controller {self.controller.name!r}. {fault}. Name the right controller with --controller, or "
+                "mend the header."
+            )
+
+    def __len__(self) -> int:
+        """At most: empty rows count."""
+        return self._length
+
+    def __iter__(self) -> Iterator[tuple[float, Array]]:
+        before, converter = -np.inf, self.controller.converter
+        for row in read_rows(self.path, ["time_s"]):
+            time_s, counts = row.required_number("time_s"), np.array(row.numbers(self._names, may_be_grouped=True))
+            if time_s < before:
+                raise row.fault(f"time_s runs backward, from {before:g} to {time_s:g}. Sort the rows, or split the file.")
+            if (counts > converter.top_count).any():
+                raise row.fault(f"a count of {np.nanmax(counts):g} does not fit in the controller's {converter.bits} bits.")
+            before = time_s
+            yield time_s, counts
+
+
+@contextmanager
+def signals_writer(path: Path, controller: Controller) -> Iterator[Callable[[Frame], None]]:
+    cells = ",".join(["%.6f", *["%.10g"] * len(controller.names)]) + "\n"
+    with path.open("w", encoding="utf-8", newline="") as file:
+
+        def write(frame: Frame) -> None:
+            assert frame.counts is not None
+            file.write(cells % (frame.time_s, *frame.counts.tolist()))
+
+        file.write(",".join(["time_s", *controller.names]) + "\n")
+        yield write

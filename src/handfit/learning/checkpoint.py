@@ -1,0 +1,55 @@
+"""A training run's state as a NumPy archive. PyTorch's own format is a pickle."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handfit.errors import HandfitError
+from handfit.io.atomic import replacing
+
+
+class Run(NamedTuple):
+    network: nn.Module
+    optimisers: list[torch.optim.Optimizer]
+    best: dict[str, Tensor]  # the network's state at the lowest validation error
+    history: list[tuple[int, float]]  # the step and the error of each check
+
+
+def save(run: Run, path: Path, fingerprint: str) -> None:
+    tensors = {f"network/{name}": value for name, value in run.network.state_dict().items()}
+    tensors |= {f"best/{name}": value for name, value in run.best.items()}
+    for number, optimiser in enumerate(run.optimisers):
+        for weight, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{weight}/{name}": value for name, value in state.items()}
+    arrays: dict[str, Any] = {name: value.numpy(force=True) for name, value in tensors.items()}
+    with replacing(path) as draft:
+        np.savez(draft, format_version=1, fingerprint=fingerprint, history=run.history, **arrays)
+
+
+def restore(run: Run, path: Path, fingerprint: str) -> None:
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            if archive["format_version"] != 1 or archive["fingerprint"] != fingerprint:
+                raise ValueError("it belongs to a run with other data or options")
+            run.history.extend((int(step), error) for step, error in archive["history"].tolist())
+            for key in archive:
+                part, _, name = key.rpartition("/")
+                if part:
+                    parts[part][name] = torch.from_numpy(archive[key])
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise HandfitError(f"Cannot resume from {path}: {error}. Delete it, or choose another output.") from error
+    run.network.load_state_dict(parts["network"])
+    run.best.update(parts["best"])
+    for number, optimiser in enumerate(run.optimisers):
+        for index, weight in enumerate(optimiser.param_groups[0]["params"]):
+            # Fused optimisers walk a weight and its state in memory order, so the two must be laid out alike.
+            optimiser.state[weight] = {
+                name: torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value.to(weight.device)
+                for name, value in parts[f"{number}/{index}"].items()
+            }

@@ -1,0 +1,163 @@
+"""What each controller network is shown, how it is scored, and its recipe."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from handfit.compiled import Array
+from handfit.controller.conditioning import Conditioner
+from handfit.controller.image import baseline_of, capacitive_images, recent_counts
+from handfit.controller.layout import Controller
+from handfit.controller.sheet import Sheet
+from handfit.controller.takes import Take
+from handfit.errors import HandfitError
+from handfit.hand.shape import AVERAGE_LENGTH, SHAPE_SIZE, shape_covariance
+from handfit.learning.controller_network import DefaultNetwork
+from handfit.learning.optimiser import Batch, Recipe, muon_recipe
+from handfit.learning.paper_networks import DEPTH_WEIGHT, paper_network
+
+_WINDOW = 48  # samples of one take that the default network sees together
+_WINDOW_SECONDS = 4.0, 20.0
+_PROFILE_ERRORS = np.linalg.cholesky(shape_covariance(AVERAGE_LENGTH, 0.005))
+_PAPER_RATES = {"resnet": 0.03, "hourglass": 0.001, "vgg": 0.03}
+PAPER_EPOCHS = 70
+
+
+class Prediction(NamedTuple):
+    joints: Array  # (sample, 20, 3), without the wrist
+    shape: Array | None
+
+
+class Lesson(Protocol):
+    batch_size: int
+    usual_samples: int
+
+    def network(self, width: float) -> nn.Module: ...
+
+    def recipe(self) -> Recipe: ...
+
+    def draw(self, rng: np.random.Generator) -> Batch: ...
+
+    def losses(self, network: Any, batch: Batch) -> dict[str, Tensor]: ...
+
+    def example(self) -> Tensor:
+        """An input of the exported network."""
+
+    def predict(self, network: Any, take: Take, samples: Array) -> Prediction: ...
+
+
+def _tensors(columns: Any, network: nn.Module | None = None) -> Batch:
+    device = None if network is None else next(network.parameters()).device
+    return tuple(torch.as_tensor(np.asarray(column, np.float32), device=device) for column in columns)
+
+
+class DefaultLesson:
+    batch_size = 48 * _WINDOW
+    usual_samples = 3_000_000
+
+    def __init__(self, controller: Controller, takes: Sequence[Take]) -> None:
+        self._takes, self._conditioner, self._electrodes = takes, Conditioner(controller), len(controller.names)
+        self._shares = np.cumsum([len(take.times) for take in takes])
+
+    def network(self, width: float) -> DefaultNetwork:
+        return DefaultNetwork(width, self._electrodes, torch.tensor(mean_joints(self._takes)))
+
+    def recipe(self) -> Recipe:
+        return muon_recipe(DefaultNetwork.hidden_weights, rate=LR, decay=WD, cooling_share=0.8)
+
+    def example(self) -> Tensor:
+        return torch.zeros(1, sum(self.network(0.1).sizes))
+
+    def _window(self, rng: np.random.Generator, take: Take) -> tuple[Any, ...]:
+        count, seconds = len(take.times), take.times[-1] - take.times[0]
+        span = min(max(round(count * rng.uniform(*_WINDOW_SECONDS) / max(seconds, 1e-3)), _WINDOW), count)
+        samples = rng.integers(count - span + 1) + ((np.arange(_WINDOW) + rng.random()) * span / _WINDOW).astype(int)
+        is_warm, is_known = rng.random() < 0.5, rng.random() < 0.4
+        features = self._conditioner.recording(take.times[samples], take.counts[samples], is_warm)
+        told = take.shape + 0.6 * rng.random() ** 2 * _PROFILE_ERRORS @ rng.standard_normal(SHAPE_SIZE)
+        return features, [[is_known]], [told], is_warm, take.joints[samples], take.weights[samples], [take.shape]
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        chosen = np.searchsorted(self._shares, rng.integers(self._shares[-1], size=self.batch_size // _WINDOW), "right")
+        return _tensors(zip(*(self._window(rng, self._takes[index]) for index in chosen), strict=True))
+
+    def losses(self, network: DefaultNetwork, batch: Batch) -> dict[str, Tensor]:
+        features, is_known, told, is_warm, joints, weights, shape = batch
+        belief = network.over_takes(features, is_known.expand(-1, _WINDOW, -1), told, is_warm)
+        distances = ((belief.joints - joints).square().sum(-1) + 1e-8).sqrt()
+        surprise = distances.detach() / belief.errors + (1000 * belief.errors).log()
+        return {
+            "joints": (1000 * distances * weights).mean(),
+            "doubt": 0.1 * (surprise * weights).mean(),
+            "shape": 2 * ((belief.shape - shape) / network.shape_units).abs().mean(),
+        }
+
+    def predict(self, network: DefaultNetwork, take: Take, samples: Array) -> Prediction:
+        features = self._conditioner.recording(take.times[samples], take.counts[samples], warm=True)
+        inputs = _tensors([[features], np.zeros((1, len(samples), 1)), [[take.shape]], [1]], network)
+        belief = network.over_takes(*inputs)
+        return Prediction(belief.joints[0, :, 1:].numpy(force=True), belief.shape[0].mean(0).numpy(force=True))
+
+
+class PaperLesson:
+    batch_size = 32
+
+    def __init__(self, controller: Controller, takes: Sequence[Take], architecture: str) -> None:
+        self._controller, self._architecture, self._sheet = controller, architecture, Sheet(controller)
+        self._takes = [take for take in takes if take.starts_open]
+        if not self._takes:
+            raise HandfitError("The paper's networks need takes that start with an open hand, and this set has none.")
+        self._baselines = [baseline_of(take.times, take.counts) for take in self._takes]
+        self._places = [self._sheet.flattened(take.joints[:, 1:]).astype(np.float32) for take in self._takes]
+        self._shares = np.cumsum([len(take.times) for take in self._takes])
+        self.usual_samples = PAPER_EPOCHS * int(self._shares[-1])
+
+    def network(self, width: float) -> nn.Module:
+        picture = self._controller.image
+        network = paper_network(self._architecture, width, picture.rows, picture.columns)
+        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+    def recipe(self) -> Recipe:
+        """The rate falls tenfold after 30 and 60 of 70 epochs, and at the same shares of any other budget."""
+        rate = _PAPER_RATES[self._architecture]
+        return Recipe(
+            lambda network: [torch.optim.SGD(network.parameters(), rate, momentum=0.9, fused=True)],
+            lambda step, steps: 0.1 ** (PAPER_EPOCHS * (step - 1) // (30 * steps)),
+        )
+
+    def example(self) -> Tensor:
+        return self.draw(np.random.default_rng(0))[0][:1].contiguous()
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        drawn = rng.integers(self._shares[-1], size=self.batch_size)
+        examples = []
+        for number, index in zip(drawn, np.searchsorted(self._shares, drawn, "right"), strict=True):
+            take, sample = self._takes[index], number - self._shares[index]
+            recent = recent_counts(take.times, take.counts, take.times[[sample]])[0]
+            examples.append((recent, [self._baselines[index]], self._places[index][sample], take.weights[sample, 1:]))
+        recent, baselines, places, weights = map(np.array, zip(*examples, strict=True))
+        images, *answers = _tensors([capacitive_images(self._controller, recent, baselines), places, weights])
+        return images.contiguous(memory_format=torch.channels_last), *answers
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        """Equation 8."""
+        images, places, weights = batch
+        misses = (network(images) - places).abs() * weights[..., None]
+        return {"uv": misses[..., :2].sum(-1).mean(), "w": DEPTH_WEIGHT * misses[..., 2].mean()}
+
+    def predict(self, network: nn.Module, take: Take, samples: Array) -> Prediction:
+        recent = recent_counts(take.times, take.counts, take.times[samples])
+        images = capacitive_images(self._controller, recent, baseline_of(take.times, take.counts))
+        return Prediction(self._sheet.restored(network(*_tensors([images], network)).numpy(force=True)), None)
+
+
+def mean_joints(takes: Sequence[Take]) -> Array:
+    """(21, 3): the constant pose against which a model's error is judged."""
+    totals = sum((take.joints * take.weights[..., None]).sum(axis=0, dtype=float) for take in takes)
+    return np.asarray(totals / np.maximum(sum(take.weights.sum(axis=0, dtype=float) for take in takes), 1e-9)[:, None])
+
+
+LR = float(__import__("os").environ.get("LR", 0.02)); WD = float(__import__("os").environ.get("WD", 0.02))

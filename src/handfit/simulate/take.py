@@ -1,0 +1,119 @@
+"""One simulated take: a person grips the controller and moves, and the electrodes respond."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.controller.layout import Controller
+from handfit.errors import HandfitError
+from handfit.frames import Frame
+from handfit.hand.joints import JOINT_COUNT
+from handfit.hand.pose import MIRROR, Pose
+from handfit.hand.shape import Shape, check_length, sample_shape
+from handfit.hand.state import HandState
+from handfit.hand.surface import rig_of
+from handfit.simulate.capacitance import FastCapacitance
+from handfit.simulate.electronics import counts_of
+from handfit.simulate.grip import hold
+from handfit.simulate.movements import FREE, MOVEMENTS, after_opening, perform
+from handfit.simulate.slow_capacitance import SlowCapacitance
+
+MOST_SAMPLES = 500_000
+Capacitance = Callable[[Array], Array]  # from spheres (time, sphere, 4) to farads (time, electrode)
+
+
+class Motion(NamedTuple):
+    times: Array
+    angles: Array  # (time, 20)
+
+
+class Person(NamedTuple):
+    shape: Shape
+    style: int  # seeds the way in which they perform each movement
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, hand_length: float | None = None, variety: float = 1.0) -> "Person":
+        return cls(sample_shape(rng, hand_length, variety), int(rng.integers(1 << 62)))
+
+
+class Holding(NamedTuple):
+    """A right hand on the controller."""
+
+    times: Array
+    poses: Pose  # stacked
+    spheres: Array  # (time, sphere, 4)
+
+    @property
+    def joints(self) -> Array:
+        return self.spheres[:, :JOINT_COUNT, :3]
+
+
+def holding(
+    rng: np.random.Generator,
+    controller: Controller,
+    person: Person,
+    movement: str | Motion,
+    times: Array,
+    starts_open: bool = True,
+) -> Holding:
+    if isinstance(movement, Motion):
+        angles = after_opening(times, *movement)
+    else:
+        angles = perform(rng, np.random.default_rng(person.style), movement, times, starts_open)
+    return Holding(times, *hold(rng, controller, rig_of(person.shape), times, angles))
+
+
+@dataclass(frozen=True)
+class Script:
+    seed: int = 0
+    frames: int = 600
+    hand_length: float | None = None  # metres; a random adult's by default
+    movement: str | Motion = FREE
+    rate_hz: float | None = None  # the controller's by default
+    uses_solver: bool = False
+    leaves: bool = False  # the controller is empty for the middle fifth
+
+
+class SimulatedTake:
+    """A source like any other. `frames` also gives the true hand, in the controller's frame."""
+
+    def __init__(self, controller: Controller, script: Script) -> None:
+        if not 1 <= script.frames <= MOST_SAMPLES:
+            raise HandfitError(f"A simulated take has 1 to {MOST_SAMPLES:,} frames, not {script.frames}.")
+        if isinstance(script.movement, str) and script.movement not in (FREE, *MOVEMENTS):
+            raise HandfitError(f"The movement is one of {', '.join((FREE, *MOVEMENTS))}, not {script.movement!r}.")
+        if script.rate_hz is not None and not 1 <= script.rate_hz <= 2000:
+            raise HandfitError(f"The rate is from 1 to 2000 Hz, not {script.rate_hz:g}.")
+        if script.hand_length is not None:
+            check_length(script.hand_length)
+        self.controller, self.script = controller, script
+        rng = np.random.default_rng(script.seed)
+        self.person = Person.random(rng, script.hand_length)
+        self.times = np.arange(script.frames) / (script.rate_hz or controller.converter.rate_hz)
+        self.holding = holding(rng, controller, self.person, script.movement, self.times)
+        self.is_held = ~(script.leaves & (np.abs(np.arange(script.frames) / script.frames - 0.5) < 0.1))
+
+    @cached_property
+    def counts(self) -> Array:
+        capacitance: Capacitance = (SlowCapacitance if self.script.uses_solver else FastCapacitance)(self.controller)
+        farads = capacitance(self.holding.spheres) * self.is_held[:, None]
+        return counts_of(np.random.default_rng([self.script.seed, 1]), self.controller, self.times, farads)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __iter__(self) -> Iterator[tuple[float, Array]]:
+        return zip(self.times.tolist(), self.counts, strict=True)
+
+    def hand(self, index: int) -> HandState:
+        pose = Pose(*(part[index] for part in self.holding.poses))
+        pose = pose.seen_through(MIRROR) if self.controller.side == "left" else pose
+        return HandState(pose, self.person.shape, np.ones(JOINT_COUNT, bool), 1.0)
+
+    def frames(self) -> Iterator[Frame]:
+        for index, (time_s, counts) in enumerate(self):
+            yield Frame(index, time_s, (self.hand(index),) if self.is_held[index] else (), counts=counts)
