@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from handfit.controller.layout import Controller as Controller
     from handfit.controller.tracker import ControllerTracker as ControllerTracker
     from handfit.depth.camera import Camera as Camera
+    from handfit.depth.particle.settings import ParticleSettings as ParticleSettings
     from handfit.depth.tracker import DepthTracker as DepthTracker
     from handfit.errors import HandfitError as HandfitError
     from handfit.frames import Frame as Frame
@@ -31,6 +32,7 @@ _HOMES = {
     "HandState": "hand.state",
     "HandfitError": "errors",
     "JOINT_NAMES": "hand.joints",
+    "ParticleSettings": "depth.particle.settings",
     "Profile": "hand.profile",
     "Shape": "hand.shape",
     "evaluate": "pipeline.evaluation",

@@ -20,5 +20,5 @@ T = SimpleNamespace(
     every=3,
     vel=0.6,
     qpow=4.0,
-    kf_conf=0.5,
+    kf_conf=0.5, bold=-0.3, boldsd=0.6, palm=1.0, digit=1.0, sd=0.02, size_sd=0.04, par_sd=0.05, prop=0.3,
 )

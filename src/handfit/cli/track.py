@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handfit.cli.options import ControllerFile
+from handfit.cli.options import Backend, ControllerFile, Seed
 
 if TYPE_CHECKING:
     from handfit.pipeline.tracking import Tracking
@@ -21,6 +21,9 @@ class Hand(StrEnum):
 
 class Method(StrEnum):
     fit = "fit"
+    hmf = "hmf"
+    sop = "sop"
+    sft = "sft"
 
 
 def _measurements(run: "Tracking") -> list[str]:
@@ -55,6 +58,9 @@ def track(
     camera: Annotated[Path | None, typer.Option(help="Intrinsics to use in place of camera.json.")] = None,
     depth_scale: Annotated[float | None, typer.Option(metavar="METRES", help="Metres per unit of depth.")] = None,
     method: Annotated[Method, typer.Option(case_sensitive=False, help="The depth tracker.")] = Method.fit,
+    backend: Annotated[Backend, typer.Option(case_sensitive=False, help="For hmf, sop and sft.")] = Backend.cpu,
+    seed: Seed = 0,
+    swarm_per_pose: Annotated[bool, typer.Option("--swarm-per-pose", help="For sop and sft: five times the search.")] = False,
     controller: ControllerFile = None,
     model: Annotated[Path | None, typer.Option(help="A controller's model, from `handfit train`.")] = None,
     profile: Annotated[Path | None, typer.Option(help="Start from a saved hand shape.")] = None,
@@ -78,6 +84,8 @@ def track(
         camera=camera,
         depth_scale=depth_scale,
         mirrored=mirrored,
+        method=method.value,
+        particles=handfit.ParticleSettings(backend.value, seed, swarm_for_each_pose=swarm_per_pose),
         controller=controller,
         model=model,
     )

@@ -60,3 +60,13 @@ def propose(image: DepthImage, guess: Sighting, side: Side) -> Proposal:
     same_side, other_side, nothing = kind[0].tolist()
     joints, errors = crop.local(joints[0].astype(float)), errors[0].astype(float) * crop.half_size
     return Proposal(side, crop, patch, joints, errors, mask[0], 1 - math.exp(nothing), same_side - other_side)
+
+
+def propose_near(image: DepthImage, guess: Sighting, side: Side) -> tuple[Sighting, Proposal]:
+    """If the hand has moved far from the guess, look again where it now is. Returns the guess that was used."""
+    proposal = propose(image, guess, side)
+    found = proposal.sighting
+    if math.dist(found.centre, guess.centre) > 0.12 * guess.length or found.heading @ guess.heading < 0.88:
+        guess = found._replace(length=guess.length)
+        proposal = propose(image, guess, side)
+    return guess, proposal

@@ -1,13 +1,19 @@
 """Ray casting of round cones through a pinhole camera."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from handfit.compiled import Array, helper, kernel
 from handfit.depth.lens import Lens, ray_through
 from handfit.vectors import Vector, dot, minus, row
 
 MISS = 1e9  # the depth of a ray that meets nothing
-_NEAR = 0.02
+# Single precision, so that arithmetic on single-precision arguments stays in it.
+_MISS: Any = np.float32(MISS)
+_NEAR: Any = np.float32(0.02)
+_ZERO: Any = np.float32(0)
 
 
 @helper
@@ -16,7 +22,7 @@ def sphere_depth(ray: Vector, centre: Vector, radius: float) -> float:
     along, norm = dot(ray, centre), dot(ray, ray)
     discriminant = along * along - norm * (dot(centre, centre) - radius * radius)
     depth = (along - math.sqrt(abs(discriminant))) / norm
-    return depth if (discriminant > 0.0) & (depth > _NEAR) else MISS
+    return depth if (discriminant > _ZERO) & (depth > _NEAR) else _MISS
 
 
 @helper
@@ -31,7 +37,7 @@ def cone_depth(ray: Vector, start: Vector, start_radius: float, end: Vector, end
     discriminant = linear * linear - square * constant
     depth = (linear - math.sqrt(abs(discriminant))) / square
     along = depth * rate + offset
-    side = depth if (discriminant > 0.0) & (along > 0.0) & (along < span) & (depth > _NEAR) else MISS
+    side = depth if (discriminant > _ZERO) & (along > _ZERO) & (along < span) & (depth > _NEAR) else _MISS
     first, second = sphere_depth(ray, start, start_radius), sphere_depth(ray, end, end_radius)
     cap = first if first < second else second
     return side if side < cap else cap
@@ -44,7 +50,7 @@ def pixel_span(offset: float, depth: float, radius: float, focal: float, centre:
         return 0, size
     low = min((offset - radius) / (depth - radius), (offset - radius) / (depth + radius))
     high = max((offset + radius) / (depth - radius), (offset + radius) / (depth + radius))
-    return max(math.ceil(low * focal + centre), 0), min(math.floor(high * focal + centre) + 1, size)
+    return int(max(math.ceil(low * focal + centre), 0)), int(min(math.floor(high * focal + centre) + 1, size))  # noqa: RUF046
 
 
 @kernel

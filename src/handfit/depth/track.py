@@ -1,6 +1,7 @@
 """One unbroken sighting of one hand: how it starts, and how it goes from frame to frame."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 
@@ -8,11 +9,15 @@ from handfit.depth.attempt import Attempt, attempt_afresh, attempt_onward
 from handfit.depth.finder import Sighting
 from handfit.depth.framing import centre_of, heading_of
 from handfit.depth.lens import DepthImage
-from handfit.depth.proposer import propose
+from handfit.depth.proposer import propose, propose_near
 from handfit.depth.shape_filter import ShapeFilter
 from handfit.depth.visibility import seen_joints
 from handfit.hand.joints import JOINT_COUNT, SIDES, Side, other_side
 from handfit.hand.kinematics import place
+from handfit.compiled import Array
+from handfit.hand.pose import Pose
+from handfit.hand.shape import Shape
+from handfit.hand.surface import Rig
 from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
 from handfit.tune import T
@@ -25,8 +30,33 @@ _PATIENCE = 1.0  # confidence that a track may fall short by, summed over frames
 _LONGEST_COAST = 0.1  # seconds for which the last velocity is trusted
 
 
+class Shapes(Protocol):
+    """What a method believes of the hand's shape. It outlives the tracks that teach it."""
+
+    shape: Shape
+    rig: Rig
+    frames: int
+
+    @property
+    def is_locked(self) -> bool: ...
+
+    @property
+    def experience(self) -> float: ...
+
+    @property
+    def profile(self) -> Profile: ...
+
+
+def sighted(image: DepthImage, shapes: Shapes, pose: Pose, confidence: float) -> tuple[HandState, Array, Array]:
+    """The hand to report, with its centre and heading."""
+    spheres = place(shapes.rig, pose).spheres
+    joints = spheres[:JOINT_COUNT, :3].copy()
+    hand = HandState(pose, shapes.shape, seen_joints(image, spheres), confidence).with_joints(joints)
+    return hand, centre_of(joints), heading_of(joints)
+
+
 class Track:
-    def __init__(self, image: DepthImage, attempt: Attempt, shapes: ShapeFilter, side_evidence: float, time_s: float):
+    def __init__(self, image: DepthImage, attempt: Attempt, shapes: Shapes, side_evidence: float, time_s: float):
         self.shapes, self._side_evidence = shapes, side_evidence
         self._velocity = np.zeros(3)
         self._doubt = 0.0
@@ -37,18 +67,15 @@ class Track:
         return self._side_evidence >= _SURE_SIDE
 
     def _accept(self, image: DepthImage, attempt: Attempt, time_s: float) -> None:
-        pose = attempt.pose
-        spheres = place(self.shapes.rig, pose).spheres
         self.attempt, self.time_s = attempt, time_s
-        self.hand = HandState(pose, self.shapes.shape, seen_joints(image, spheres), attempt.confidence)
-        self.centre, self._heading = centre_of(spheres[:JOINT_COUNT, :3]), heading_of(spheres[:JOINT_COUNT, :3])
+        self.hand, self.centre, self._heading = sighted(image, self.shapes, attempt.pose, attempt.confidence)
 
     def teach_shape(self, image: DepthImage) -> None:
         is_sound = self.hand.confidence > _TEACH_CONFIDENCE and self._side_evidence > _LIKELY_SIDE
-        if is_sound and self.attempt.proposal.is_within(image):
+        if is_sound and isinstance(self.shapes, ShapeFilter) and self.attempt.proposal.is_within(image):
             self.shapes.learn(self.attempt.evidence, self.attempt.fit)
 
-    def reconsidered(self, image: DepthImage, known: ShapeFilter | None) -> "Track":
+    def reconsidered(self, image: DepthImage, known: Shapes | None) -> "Track":
         """A track that has fitted poorly for a while may have the wrong size or side, so a fresh start may beat it."""
         is_on_trial = known is not None and self.shapes is not known
         self._doubt = max(self._doubt + _START_CONFIDENCE + 0.5 * is_on_trial - self.hand.confidence, 0.0)
@@ -66,11 +93,7 @@ class Track:
         elapsed, pose, side = time_s - self.time_s, self.hand.pose, self.hand.side
         shift = T.vel * self._velocity * min(elapsed, _LONGEST_COAST)
         guess = Sighting(self.centre + shift, self._heading, self.shapes.shape.hand_length)
-        proposal = propose(image, guess, side)
-        found = proposal.sighting
-        if math.dist(found.centre, guess.centre) > 0.12 * guess.length or found.heading @ guess.heading < 0.88:
-            guess = found._replace(length=guess.length)
-            proposal = propose(image, guess, side)
+        guess, proposal = propose_near(image, guess, side)
         if proposal.presence < _KEEP_CONFIDENCE:
             return False
         attempt = attempt_onward(
@@ -91,12 +114,12 @@ class Track:
         return True
 
 
-def _may_be_another_hand(length: float, known: ShapeFilter) -> bool:
+def _may_be_another_hand(length: float, known: Shapes) -> bool:
     return not known.is_locked and abs(math.log(length / known.shape.hand_length)) > _ANOTHER_SIZE
 
 
 def start_track(
-    image: DepthImage, time_s: float, sighting: Sighting, known: ShapeFilter | None, leaning: Side | None
+    image: DepthImage, time_s: float, sighting: Sighting, known: Shapes | None, leaning: Side | None
 ) -> Track | None:
     """Try a sighting as either side. `known` is the shape so far, and `leaning` the side that is expected."""
     glances = [propose(image, sighting, side) for side in SIDES]

@@ -1,6 +1,7 @@
 """The default depth tracker."""
 
 import math
+from typing import Literal, get_args
 
 from handfit.clock import Clock
 from handfit.compiled import Array
@@ -8,12 +9,20 @@ from handfit.depth.camera import Camera
 from handfit.depth.finder import find_hands
 from handfit.depth.lens import DepthImage
 from handfit.depth.shape_filter import ShapeFilter
-from handfit.depth.track import Track, start_track
+from handfit.depth.track import Shapes, Track, start_track
+from handfit.depth.particle.adaptation import Adaptation
+from handfit.depth.particle.judge import new_scorer
+from handfit.depth.particle.settings import ParticleMethod, ParticleSettings
+from handfit.depth.particle.track import ParticleTrack
 from handfit.errors import HandfitError
 from handfit.hand.joints import SIDES, HandChoice, Side
 from handfit.hand.profile import Profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
+
+Method = Literal["fit"] | ParticleMethod
+METHODS = ("fit", *get_args(ParticleMethod))
+AnyTrack = Track | ParticleTrack
 
 _USUAL_FPS = 30.0
 _MOST_SIGHTINGS = 2
@@ -26,7 +35,8 @@ class DepthTracker:
     """Follows one hand through depth frames, and learns its shape.
 
     `hand` limits it to one side. `mirrored` says that the frames are flipped left to right. `profile` is a shape to
-    start from, and `lock_shape` keeps that shape, or the average one, unchanged.
+    start from, and `lock_shape` keeps that shape, or the average one, unchanged. `method` picks one of the 2015
+    paper's trackers in place of the default fit, and `particles` holds their settings.
     """
 
     def __init__(
@@ -37,15 +47,24 @@ class DepthTracker:
         mirrored: bool = False,
         profile: Profile | None = None,
         lock_shape: bool = False,
+        method: Method = "fit",
+        particles: ParticleSettings | None = None,
     ) -> None:
+        if method not in METHODS:
+            raise HandfitError(f"The method is one of {', '.join(METHODS)}, not {method!r}.")
+        self._method, self._particles, self._is_locked = method, particles or ParticleSettings(), lock_shape
+        if self._particles.backend != "cpu":
+            if method == "fit":
+                raise HandfitError("The fit method runs on the CPU alone. --backend cuda is for hmf, sop and sft.")
+            new_scorer(self._particles)  # without a GPU, refuse before the first frame
         if hand not in ("auto", *SIDES):
             raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
         self.camera, self._hand, self.mirrored = camera, hand, mirrored
-        self._shapes: ShapeFilter | None = None
+        self._shapes: Shapes | None = None
         if profile is not None or lock_shape:
             self._shapes = ShapeFilter(profile or Profile.average(), is_known=True, is_locked=lock_shape)
-        self._track: Track | None = None
-        self._lost: Track | None = None
+        self._track: AnyTrack | None = None
+        self._lost: AnyTrack | None = None
         self._first_side: Side | None = None
         self._leaning: Side | None = None if hand == "auto" else hand
         self._bystander_time, self._clock = -math.inf, Clock(camera.fps or _USUAL_FPS)
@@ -60,7 +79,7 @@ class DepthTracker:
     def restarted(self) -> "DepthTracker":
         """A tracker for the same recording from its start, locked to what this one has learned."""
         again = DepthTracker(
-            self.camera, hand=self._hand, mirrored=self.mirrored, profile=self.profile, lock_shape=True
+            self.camera, hand=self._hand, mirrored=self.mirrored, profile=self.profile, lock_shape=True, method=self._method, particles=self._particles
         )
         again._leaning = self._first_side or self._leaning
         return again
@@ -74,11 +93,15 @@ class DepthTracker:
         if track is not None and not (track.follow(image, time_s) and self._hand in ("auto", track.hand.side)):
             self._lost = track if track.is_sure_of_side else self._lost
             self._bystander_time, track = time_s, None
-        self._track = track = self._search(image, time_s) if track is None else track.reconsidered(image, self._shapes)
-        self.absurd_length = None
+        if track is None:
+            track = self._search(image, time_s)
+        elif isinstance(track, Track):
+            track = track.reconsidered(image, self._shapes)
+        self._track, self.absurd_length = track, None
         if track is None:
             return None
-        track.teach_shape(image)
+        if isinstance(track, Track):
+            track.teach_shape(image)
         length = track.hand.shape.hand_length
         if not is_plausible_length(length):
             self.absurd_length = length
@@ -88,14 +111,14 @@ class DepthTracker:
         self.status = f"tracking a {track.hand.side} hand"
         return track.hand
 
-    def _remember(self, track: Track) -> None:
+    def _remember(self, track: AnyTrack) -> None:
         if self._shapes is None or track.shapes.frames > min(self._shapes.experience, _FRAMES_TO_REPLACE_A_SHAPE):
             self._shapes = track.shapes
         if track.is_sure_of_side:
             self._leaning = track.hand.side
             self._first_side = self._first_side or track.hand.side
 
-    def _search(self, image: DepthImage, time_s: float) -> Track | None:
+    def _search(self, image: DepthImage, time_s: float) -> AnyTrack | None:
         self.status = "looking for a hand"
         sightings = find_hands(image, self._clock.frames)[:_MOST_SIGHTINGS]
         if (lost := self._lost) is not None:
@@ -110,9 +133,18 @@ class DepthTracker:
                 self._bystander_time = time_s
                 self.status = f"waiting for the {lost.hand.side} hand to return"
             else:
-                return track
+                return self._in_method(image, track)
         return None
 
-    def _is_bystander(self, track: Track, lost: Track) -> bool:
+    def _in_method(self, image: DepthImage, track: Track) -> AnyTrack:
+        if self._method == "fit":
+            return track
+        shapes = track.shapes
+        if not isinstance(shapes, Adaptation):
+            shapes = Adaptation("hmf" if self._is_locked else self._method, shapes.shape, self._particles)
+            self._shapes = shapes if self._shapes is track.shapes else self._shapes
+        return ParticleTrack(image, track, shapes)
+
+    def _is_bystander(self, track: Track, lost: AnyTrack) -> bool:
         is_recent = track.time_s - self._bystander_time < _BYSTANDER_GAP and track.time_s - lost.time_s < _LONGEST_WAIT
         return is_recent and track.hand.side != lost.hand.side

@@ -7,7 +7,8 @@ from handfit.controller.layout import Controller
 from handfit.controller.model import Model
 from handfit.controller.tracker import ControllerTracker
 from handfit.depth.camera import Camera
-from handfit.depth.tracker import DepthTracker
+from handfit.depth.tracker import DepthTracker, Method
+from handfit.depth.particle.settings import ParticleSettings
 from handfit.errors import HandfitError
 from handfit.hand.joints import HandChoice
 from handfit.hand.profile import Profile
@@ -55,6 +56,8 @@ def track(
     camera: Camera | str | Path | None = None,
     depth_scale: float | None = None,
     mirrored: bool = False,
+    method: Method = "fit",
+    particles: ParticleSettings | None = None,
     controller: Controller | str | Path | None = None,
     model: Model | str | Path | None = None,
 ) -> Tracking:
@@ -66,7 +69,8 @@ def track(
     profile = load_profile(profile) if isinstance(profile, str | Path) else profile
     shared = {"hand": hand, "profile": profile, "lock_shape": lock_shape}
     if _gives_counts(source):
-        _refuse("a controller", camera=camera, depth_scale=depth_scale, mirrored=mirrored)
+        _refuse("a controller", camera=camera, depth_scale=depth_scale, mirrored=mirrored, method=method != "fit", backend=particles is not None and particles.backend != "cpu")
         return Tracking(_controller_job(source, controller, model=model, **shared), not single_pass)
     _refuse("a depth recording", controller=controller, model=model)
-    return Tracking(_depth_job(source, camera, depth_scale, mirrored=mirrored, **shared), not (single_pass or lock_shape))
+    job = _depth_job(source, camera, depth_scale, mirrored=mirrored, method=method, particles=particles, **shared)
+    return Tracking(job, not (single_pass or lock_shape or method == "hmf"))

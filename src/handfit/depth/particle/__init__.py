@@ -1,0 +1,1 @@
+"""The tracker of Makris and Argyros (BMVC 2015)."""

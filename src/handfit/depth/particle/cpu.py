@@ -1,0 +1,74 @@
+"""Scoring hypotheses on the CPU, with vector instructions and threads."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from handfit.compiled import Array, frozen, helper, kernel
+from handfit.depth.particle.likelihood import STRIP, TILE, Batch, Tile, covered, depth_of_cone, pixel_sums
+from handfit.depth.raycast import MISS
+from handfit.hand.surface import CONE_COUNT, CONES
+
+_COLUMNS = frozen(np.arange(STRIP * TILE) // STRIP, np.float32)
+_ROWS = frozen(np.arange(STRIP * TILE) % STRIP, np.float32)
+_WORTH_A_THREAD = 500  # cones to draw; waking a thread costs about as much as drawing these
+
+
+@helper
+def _draw(depth: Array, spheres: Array, moving: Array, wanted: bool, pitch: float) -> None:
+    for cone in range(CONE_COUNT):
+        if moving[cone] != wanted:
+            continue
+        start, end = CONES[cone, 0], CONES[cone, 1]
+        (left, right), (top, bottom) = covered(spheres, start, end, 0, pitch), covered(spheres, start, end, 1, pitch)
+        width = min((max(right - left, 0) + 3) // 4 * 4, TILE)  # whole vectors, with no scalar tail
+        first = np.uint64(STRIP * min(left, TILE - width))
+        for strip in range(top // STRIP, (bottom + STRIP - 1) // STRIP):
+            offset, strip_top = np.uint64(strip * STRIP * TILE), np.float32(strip * STRIP)
+            for index in range(first, first + np.uint64(STRIP * width)):
+                hit = depth_of_cone(spheres, start, end, _COLUMNS[index], strip_top + _ROWS[index], pitch)
+                depth[offset + index] = hit if hit < depth[offset + index] else depth[offset + index]
+
+
+@kernel
+def _score(
+    spheres: Array, slots: Array, families: Array, moving: Array, tiles: Array, pitches: Array, sums: Array
+) -> None:
+    still, depth = np.empty(TILE * TILE, np.float32), np.empty(TILE * TILE, np.float32)
+    for each in range(len(spheres)):
+        hand, observed, pitch = spheres[each], tiles[slots[each]], pitches[slots[each]]
+        for is_moving in range(each > 0 and families[each] == families[each - 1], 2):
+            layer = depth if is_moving else still
+            for index in range(TILE * TILE):
+                layer[index] = still[index] if is_moving else np.float32(MISS)
+            _draw(layer, hand, moving, is_moving == 1, pitch)
+        shared = either = steps = np.int32(0)
+        for index in range(TILE * TILE):
+            one = pixel_sums(depth[index], observed[index])
+            shared, either, steps = np.int32(shared + one[0]), np.int32(either + one[1]), np.int32(steps + one[2])
+        sums[each, 0], sums[each, 1], sums[each, 2] = shared, either, steps
+
+
+class CpuScorer:
+    def __init__(self, slots: int, threads: int) -> None:
+        self._tiles, self._pitches = np.zeros((slots, TILE * TILE), np.float32), np.ones(slots, np.float32)
+        self._threads, self._helpers = threads, ThreadPoolExecutor(max(threads - 1, 1))
+
+    def store(self, slot: int, tile: Tile) -> None:
+        self._tiles[slot], self._pitches[slot] = tile
+
+    def sums(self, batch: Batch) -> Array:
+        count = len(batch.spheres)
+        sums = np.empty((count, 3), np.int32)
+        size = -(-count // min(self._threads, max(count * CONE_COUNT // _WORTH_A_THREAD + 1, 1)))
+
+        def score(first: int) -> None:
+            part = slice(first, first + size)
+            hypotheses = batch.spheres[part], batch.slots[part], batch.families[part]
+            _score(*hypotheses, batch.moving, self._tiles, self._pitches, sums[part])
+
+        others = [self._helpers.submit(score, first) for first in range(size, count, size)]
+        score(0)
+        for other in others:
+            other.result()
+        return sums

@@ -1,0 +1,91 @@
+"""The 2015 paper's synthetic test: one run of one method, from the true pose, with no recovery and no bound on size."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from handfit.compiled import Array
+from handfit.depth.camera import Camera
+from handfit.depth.crop import crop_around, cut
+from handfit.depth.framing import centre_of, heading_of
+from handfit.depth.particle.adaptation import Adaptation
+from handfit.depth.particle.hypotheses import Poses, parameters_of
+from handfit.depth.particle.likelihood import TILE
+from handfit.depth.particle.settings import ParticleMethod, ParticleSettings
+from handfit.depth.raycast import MISS, draw_cones
+from handfit.hand.joints import JOINT_COUNT
+from handfit.hand.kinematics import joints_of, place
+from handfit.hand.pose import Pose
+from handfit.hand.shape import Shape
+from handfit.hand.surface import CONES, rig_of
+from handfit.simulate.motion import finger_motion, turning, wandering
+from handfit.simulate.noise_disks import NoiseDisks
+
+SEQUENCE_FRAMES = 1400
+STARTS = range(0, SEQUENCE_FRAMES, 100)
+CAMERA = Camera(fx=285, fy=285, cx=111.5, cy=111.5, width=224, height=224, fps=30)
+TRUE_SHAPE = Shape.average()
+_DISTANCE = 0.6
+_SPEED = 0.6  # against the depth simulator's usual motion
+_TILE_MARGIN = 0.045  # metres around the model, so that a model that is too small still sees the whole hand
+
+
+@dataclass(frozen=True)
+class Trial:
+    method: ParticleMethod
+    start: int = 0
+    frames: int = SEQUENCE_FRAMES
+    start_ratio: float = 1.0  # of the starting shape to the true one
+    noise_ratio: float = 0.0
+    settings: ParticleSettings = field(default_factory=ParticleSettings)
+
+
+class Errors(NamedTuple):
+    pose_mm: Array  # (frame,) Ep: the mean distance between the ends of corresponding bones
+    shape_mm: Array  # (frame,) Es: the distance between the 11 parameters and the true ones
+    seconds: float  # in the tracker, without rendering
+    evaluations: int
+
+
+@cache
+def true_poses() -> list[Pose]:
+    """700 frames of free motion, and the same backward, which closes the loop."""
+    rng, times, rig = np.random.default_rng(2015), _SPEED * np.arange(SEQUENCE_FRAMES // 2) / 30, rig_of(TRUE_SHAPE)
+    facing = Rotation.from_euler("xy", [-90, 180], degrees=True)
+    bases = (facing * turning(rng, times, np.radians([20, 20, 35]))).as_matrix()
+    knuckles = wandering(rng, times, np.array([0.06, 0.05, 0.08])) + np.array([0, 0, _DISTANCE])
+    stacked = Poses(bases, knuckles, finger_motion(rng, rig, times))
+    poses = [stacked.picked(np.array([frame])).first(rig) for frame in range(len(times))]
+    return poses + poses[::-1]
+
+
+def rendered(pose: Pose) -> tuple[Array, Array]:
+    """The hand alone in metres, zero elsewhere, and its joints."""
+    depth, spheres = np.full((CAMERA.height, CAMERA.width), MISS), place(rig_of(TRUE_SHAPE), pose).spheres
+    draw_cones(depth, CAMERA.lens, spheres, CONES)
+    return (depth * (depth < MISS)).astype(np.float32), spheres[:JOINT_COUNT, :3]
+
+
+def run_trial(trial: Trial) -> Errors:
+    poses, truth = true_poses(), parameters_of(TRUE_SHAPE)
+    rng = np.random.default_rng([trial.settings.seed, trial.start])
+    disks = NoiseDisks(rng, trial.noise_ratio, (CAMERA.width, CAMERA.height), CAMERA.fx / _DISTANCE)
+    tracker = Adaptation(trial.method, TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length), trial.settings, False)
+    pose = Poses.of(poses[trial.start], rig_of(TRUE_SHAPE)).first(tracker.rig)
+    tracker.start_at(pose)
+    joints, errors, seconds = joints_of(tracker.shape, pose), [], 0.0
+    for frame in range(trial.start, trial.start + trial.frames):
+        depth, true_joints = rendered(poses[frame % SEQUENCE_FRAMES])
+        disks.spoil(depth)
+        began = time.perf_counter()
+        crop = crop_around(centre_of(joints), heading_of(joints), 0.5 * tracker.shape.hand_length + _TILE_MARGIN)
+        pose = tracker.update(crop, cut(CAMERA.image(depth), crop, TILE).depth, 1 / 30)[0]
+        joints = joints_of(tracker.shape, pose)
+        seconds += time.perf_counter() - began
+        errors.append((np.linalg.norm(joints - true_joints, axis=1).mean(), np.linalg.norm(tracker.parameters - truth)))
+    pose_mm, shape_mm = 1000 * np.transpose(errors)
+    return Errors(pose_mm, shape_mm, seconds, tracker.judge.evaluations)
