@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from handfit.depth.tracker import DepthTracker as DepthTracker
     from handfit.errors import HandfitError as HandfitError
     from handfit.frames import Frame as Frame
+    from handfit.fusion.tracker import FusedTracker as FusedTracker
+    from handfit.hand.bones import OPENXR_NAMES as OPENXR_NAMES
     from handfit.hand.joints import ANGLE_NAMES as ANGLE_NAMES
     from handfit.hand.joints import JOINT_NAMES as JOINT_NAMES
     from handfit.hand.profile import Profile as Profile
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from handfit.hand.state import HandState as HandState
     from handfit.io.profile_file import load_profile as load_profile
     from handfit.io.profile_file import save_profile as save_profile
+    from handfit.io.sender import Sender as Sender
     from handfit.pipeline.evaluation import evaluate as evaluate
     from handfit.pipeline.opening import track as track
 
@@ -29,11 +32,14 @@ _HOMES = {
     "ControllerTracker": "controller.tracker",
     "DepthTracker": "depth.tracker",
     "Frame": "frames",
+    "FusedTracker": "fusion.tracker",
     "HandState": "hand.state",
     "HandfitError": "errors",
     "JOINT_NAMES": "hand.joints",
+    "OPENXR_NAMES": "hand.bones",
     "ParticleSettings": "depth.particle.settings",
     "Profile": "hand.profile",
+    "Sender": "io.sender",
     "Shape": "hand.shape",
     "evaluate": "pipeline.evaluation",
     "load_profile": "io.profile_file",

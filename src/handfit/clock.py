@@ -14,7 +14,9 @@ class Clock:
         if time_s is None:
             time_s = self.time_s + self._period if self.frames else 0.0
         if not (math.isfinite(time_s) and time_s >= self.time_s):
-            raise HandfitError(f"time_s went from {self.time_s:g} to {time_s:g}. Use a new tracker for a new recording.")
+            raise HandfitError(
+                f"time_s went from {self.time_s:g} to {time_s:g}. Use a new tracker for a new recording."
+            )
         elapsed = float(time_s) - self.time_s if self.frames else 0.0
         self.time_s = float(time_s)
         self.frames += 1

@@ -4,10 +4,20 @@ from importlib import import_module
 
 from handfit.errors import HandfitError
 
+EXTRAS = {
+    "recordings": ("rosbags", "av", "ezc3d"),
+    "devices": ("serial", "pyrealsense2"),
+    "train": ("torch", "onnx", "onnxscript"),
+}
+
 
 def require(extra: str, *modules: str) -> None:
     for module in modules:
         try:
             import_module(module)
         except ImportError as error:
-            raise HandfitError(f"This needs {module} ({error}). Run: pip install 'handfit[{extra}]'") from error
+            if not isinstance(error, ModuleNotFoundError):
+                raise HandfitError(
+                    f"{module} is installed but does not load ({error}). Install that library."
+                ) from error
+            raise HandfitError(f"This needs {module}. Run: pip install 'handfit[{extra}]'") from error

@@ -1,6 +1,7 @@
 """Text and settings files, checked once at the boundary."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,21 @@ from handfit.errors import HandfitError
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 LARGEST_SETTINGS_FILE = 4 << 20
+LARGEST_YAML_FILE = 1 << 20
+
+
+class Settings(pydantic.BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
+    """A part of a file that people type: keys may be in any letter case, and an unknown one is a mistake."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _ignore_case(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        keys = {key.lower(): value for key, value in given.items()}
+        if len(keys) < len(given):
+            raise ValueError("a key is given twice, in different letter case")
+        return keys
 
 
 @contextmanager
@@ -50,5 +66,31 @@ def read_json(path: Path, model: type[Model], expected: str) -> Model:
     try:
         with opened_text(path, LARGEST_SETTINGS_FILE) as file:
             return model.model_validate_json(file.read())
+    except pydantic.ValidationError as error:
+        raise HandfitError(f"{path} is not {expected}: {explained(error)}.") from error
+
+
+def read_yaml(path: Path, model: type[Model], expected: str) -> Model:
+    """The first document, as plain text, lists and mappings: tags such as OpenCV's are passed over."""
+    import yaml
+
+    try:
+        with opened_text(path, LARGEST_YAML_FILE) as file:
+            text = re.sub(r"\A%YAML.*", "", file.read())  # OpenCV's own form of this line is not YAML
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise yaml.YAMLError("it uses aliases")
+        return model.model_validate(next(yaml.load_all(text, yaml.BaseLoader), None))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise HandfitError(f"{path} is not {expected}: {' '.join(str(error).split())}.") from error
+    except pydantic.ValidationError as error:
+        raise HandfitError(f"{path} is not {expected}: {explained(error)}.") from error
+
+
+def read_toml(path: Path, model: type[Model], expected: str) -> Model:
+    try:
+        with opened_text(path, LARGEST_SETTINGS_FILE) as file:
+            return model.model_validate(tomllib.loads(file.read()))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise HandfitError(f"{path} is not a TOML file: {error}.") from error
     except pydantic.ValidationError as error:
         raise HandfitError(f"{path} is not {expected}: {explained(error)}.") from error

@@ -8,7 +8,8 @@ from typing import Any
 import typer
 from numba.core import event
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _INTERRUPTED = 130
@@ -33,40 +34,51 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+class _Remark(ProgressColumn):
+    def __init__(self, live: Any) -> None:
+        super().__init__()
+        self._live = live
+
+    def render(self, task: Task) -> Text:
+        return Text((self._live and self._live.status) or task.fields["status"])
+
+
 @contextmanager
-def progress_bar() -> Iterator[Callable[..., None]]:
-    """Yields a function of the stage's name, the work done, the work in all, and a remark."""
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[status]}", markup=False),
-    )
-    with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as bar:
+def progress_bar(live: Any = None) -> Iterator[Callable[..., None]]:
+    """Yields a function of the stage's name, the work done, the work in all, and a remark.
+
+    The trouble of a `live` source is shown also while no frame arrives.
+    """
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    is_quiet, rate = not _console.is_terminal, 2 if live else 10  # drawing holds up a live run's other threads
+    with Progress(
+        *columns, _Remark(live), console=_console, transient=True, disable=is_quiet, refresh_per_second=rate
+    ) as bar:
         task = bar.add_task("Starting", total=None, status="")
 
         def show(stage: str, done: int, total: int, status: str = "") -> None:
             if stage != bar.tasks[0].description:
                 bar.reset(task, description=stage, status=status)
-            bar.update(task, completed=done, total=total, status=status)
+            bar.update(task, completed=done, total=total or None, status=status)
 
-        yield show
+        yield (lambda *_: None) if is_quiet else show
 
 
 @contextmanager
-def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C lets the work end in good order, and a second one ends it at once."""
+def stopping_on_interrupt(stop: Callable[[], None], is_usual: bool = False) -> Iterator[None]:
+    """The first Ctrl-C lets the work end in good order, and a second one ends it at once. A live run usually ends so."""
 
     def on_interrupt(*_: Any) -> None:
         signal.signal(signal.SIGINT, before)
         stop()
 
     before = signal.signal(signal.SIGINT, on_interrupt)
+    on_terminate = signal.signal(signal.SIGTERM, on_interrupt)
     try:
         yield
     finally:
+        signal.signal(signal.SIGTERM, on_terminate)
         was_interrupted = signal.signal(signal.SIGINT, before) is not on_interrupt
-    if was_interrupted:
+    if was_interrupted and not is_usual:
         say("Interrupted: the outputs hold the frames up to that point.")
         raise typer.Exit(_INTERRUPTED)

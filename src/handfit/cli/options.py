@@ -21,3 +21,14 @@ ControllerFile = Annotated[Path | None, typer.Option(help="A controller file (.t
 NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 HandLength = Annotated[float | None, typer.Option(help="110 to 280. A random adult's by default.")]
+ModelFile = Annotated[Path | None, typer.Option(help="A controller's model, from `handfit train`.")]
+CameraFile = Annotated[Path | None, typer.Option(help="Intrinsics: handfit or Open3D JSON, or ROS or OpenCV YAML.")]
+DepthScale = Annotated[float | None, typer.Option(metavar="METRES", help="Metres per unit of depth.")]
+Fps = Annotated[float | None, typer.Option(help="The rate of a recording without times, or to ask of a camera.")]
+Send = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="URL", help="vmc://HOST:PORT, udp://HOST:PORT, opengloves:PORT or opengloves:pipe. Repeatable."
+    ),
+]
+Mirrored = Annotated[bool, typer.Option("--mirrored", help="The images are flipped left to right.")]

@@ -1,19 +1,22 @@
 """`handfit simulate`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from handfit.cli.options import ControllerFile, HandLength, NewFolder, Seed, Side
 
 if TYPE_CHECKING:
+    from handfit.controller.layout import Controller
     from handfit.frames import Frame
     from handfit.hand.shape import Shape
     from handfit.simulate.recording import Staging
+    from handfit.simulate.take import Script
 
 app = typer.Typer(no_args_is_help=True, help="Make labelled synthetic data.", rich_markup_mode=None)
 
@@ -24,6 +27,17 @@ class SensorKind(StrEnum):
     perfect = "perfect"
 
 
+HoldingSide = Annotated[Side | None, typer.Option(case_sensitive=False, help="The controller's own by default.")]
+Movement = Annotated[str, typer.Option(help="free, one of the paper's 11 such as open-close, or all of those in turn.")]
+MotionTable = Annotated[Path | None, typer.Option(help="Take the fingers' motion from a pose table instead.")]
+
+
+def _shown(frames: Iterator["Frame"], count: int, show: Callable[..., None]) -> Iterator["Frame"]:
+    for frame in frames:
+        show("Simulating", frame.index + 1, count)
+        yield frame
+
+
 def simulate_depth(folder: Path, staging: "Staging") -> "Shape":
     from handfit.cli.console import progress_bar
     from handfit.pipeline.simulation import write_labelled_depth
@@ -31,13 +45,7 @@ def simulate_depth(folder: Path, staging: "Staging") -> "Shape":
 
     with progress_bar() as show:
         recording = SimulatedRecording(staging)
-
-        def frames() -> Iterator["Frame"]:
-            for frame in recording.frames():
-                show("Simulating", frame.index + 1, len(recording))
-                yield frame
-
-        write_labelled_depth(folder, recording.camera, frames())
+        write_labelled_depth(folder, recording.camera, _shown(recording.frames(), len(recording), show))
     return recording.shape
 
 
@@ -84,34 +92,88 @@ def depth(
     say(f"Wrote {frames} simulated frames of a {hand} hand, {1000 * shape.hand_length:.1f} mm long, to {output}.")
 
 
+def _scripted(
+    controller: Path | None,
+    hand: Side | None,
+    hand_length_mm: float | None,
+    movement: str,
+    motion: Path | None,
+    **script: Any,
+) -> tuple["Controller", "Script"]:
+    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.pipeline.simulation import motion_from_table
+    from handfit.simulate.take import Script
+
+    layout, length = Controller.load(controller or BUILT_IN), None if hand_length_mm is None else hand_length_mm / 1000
+    moves = motion_from_table(motion) if motion else movement.lower()
+    return layout.for_hand(hand.value) if hand else layout, Script(hand_length=length, movement=moves, **script)
+
+
 @app.command("controller")
 def signals(
-    output: NewFolder,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new or empty folder.")] = None,
     seed: Seed = 0,
     frames: int = 600,
     controller: ControllerFile = None,
-    hand: Annotated[Side | None, typer.Option(case_sensitive=False, help="The controller's own by default.")] = None,
+    hand: HoldingSide = None,
     hand_length_mm: HandLength = None,
-    movement: Annotated[str, typer.Option(help="free, or one of the paper's 11, such as open-close or peace.")] = "free",
-    motion: Annotated[Path | None, typer.Option(help="Take the fingers' motion from a pose table.")] = None,
+    movement: Movement = "free",
+    motion: MotionTable = None,
     rate_hz: Annotated[float | None, typer.Option(help="The controller's own by default.")] = None,
     solver: Annotated[bool, typer.Option("--solver", help="Use the field solver: about a second a frame.")] = False,
     leaves: Annotated[bool, typer.Option("--leaves", help="The hand lets go for a while.")] = False,
+    play: Annotated[
+        str | None, typer.Option(metavar="PORT", help="Play into a serial port, or pty for a new one.")
+    ] = None,
+    text: Annotated[bool, typer.Option("--text", help="Play text lines, and not binary frames.")] = False,
 ) -> None:
     """Simulate one hand on a controller: signals.csv, and the true poses in labels.csv."""
     from handfit.cli.console import say
-    from handfit.controller.layout import BUILT_IN, Controller
-    from handfit.pipeline.simulation import motion_from_table, write_labelled_signals
-    from handfit.simulate.take import Script, SimulatedTake
+    from handfit.io import serial_player
+    from handfit.pipeline.simulation import write_labelled_signals
+    from handfit.simulate.take import SimulatedTake
 
-    if motion is not None and movement != "free":
-        raise typer.BadParameter("give a movement or a motion table, not both", param_hint="--motion")
-    layout = Controller.load(controller or BUILT_IN)
-    length = None if hand_length_mm is None else hand_length_mm / 1000
-    script = Script(seed, frames, length, motion_from_table(motion) if motion else movement.lower(), rate_hz, solver, leaves)
-    take = SimulatedTake(layout.for_hand(hand.value) if hand else layout, script)
-    write_labelled_signals(output, take)
-    say(f"Wrote {frames} simulated frames of a hand {1000 * take.person.shape.hand_length:.1f} mm long to {output}.")
+    if output is None and play is None:
+        raise typer.BadParameter("name a folder, or give --play pty", param_hint="--output")
+    script = {"seed": seed, "frames": frames, "rate_hz": rate_hz, "uses_solver": solver, "leaves": leaves}
+    take = SimulatedTake(*_scripted(controller, hand, hand_length_mm, movement, motion, **script))
+    if output is not None:
+        write_labelled_signals(output, take)
+        say(
+            f"Wrote {frames} simulated frames of a hand {1000 * take.person.shape.hand_length:.1f} mm long to {output}."
+        )
+    if play is not None:
+        counts = take.counts
+        with serial_player.opened_line(play) as (port, write), suppress(KeyboardInterrupt):
+            print(f"serial:{port}", flush=True)
+            say("Playing simulated signals into that port until Ctrl-C.")
+            serial_player.play(write, counts, rate_hz or take.controller.converter.rate_hz, text)
+
+
+@app.command()
+def paired(
+    output: NewFolder,
+    seed: Seed = 0,
+    frames: int = 1200,
+    controller: ControllerFile = None,
+    hand: HoldingSide = None,
+    hand_length_mm: HandLength = None,
+    movement: Movement = "free",
+    motion: MotionTable = None,
+    clock_offset_ms: Annotated[float, typer.Option(help="How far the camera's clock is ahead.")] = 0.0,
+) -> None:
+    """Simulate a hand on a controller, with a depth camera that watches it."""
+    from handfit.cli.console import progress_bar, say
+    from handfit.pipeline.simulation import write_paired
+    from handfit.simulate.paired import PairedTake, Watching
+
+    take = PairedTake(
+        *_scripted(controller, hand, hand_length_mm, movement, motion, seed=seed, frames=frames),
+        Watching(clock_offset_ms / 1000),
+    )
+    with progress_bar() as show:
+        write_paired(output, take, _shown(take.frames(), len(take), show))
+    say(f"Wrote {frames} simulated samples and {len(take)} depth frames to {output}.")
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handfit.cli.options import Backend, ControllerFile, Seed
+from handfit.cli.options import Backend, CameraFile, ControllerFile, DepthScale, Fps, Mirrored, ModelFile, Seed, Send
 
 if TYPE_CHECKING:
     from handfit.pipeline.tracking import Tracking
@@ -17,6 +17,7 @@ class Hand(StrEnum):
     auto = "auto"
     left = "left"
     right = "right"
+    both = "both"
 
 
 class Method(StrEnum):
@@ -35,58 +36,93 @@ def _measurements(run: "Tracking") -> list[str]:
     ]
 
 
-def run_and_report(run: "Tracking", outputs: Sequence[Path], profile_path: Path | None = None) -> None:
+def run_and_report(
+    run: "Tracking", outputs: Sequence[Path], profile_path: Path | None = None, send: Sequence[str] = ()
+) -> None:
     from handfit.cli.console import progress_bar, say, stopping_on_interrupt
     from handfit.pipeline.outputs import write_outputs
 
-    with stopping_on_interrupt(run.stop):
-        with progress_bar() as run.progress:
-            write_outputs(run, outputs, profile_path)
-        say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks()]))
-        if profile_path is not None:
-            say(f"Wrote {profile_path}." if run.summary.tracked else "No profile was saved: no hand was measured.")
-        say(f"Wrote {', '.join(map(str, outputs))}." if outputs else "Add -o poses.csv to keep the poses.")
+    with stopping_on_interrupt(run.stop, is_usual=run.is_live):
+        with progress_bar(run.job.source if run.is_live else None) as run.progress:
+            notes = write_outputs(run, outputs, profile_path, send)
+        link = [f"Link: {run.job.source}"] if run.is_live else []
+        say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks(), *link]))
+        say("\n".join(notes) or "Add -o poses.csv to keep the poses.")
 
 
 def track(
-    source: Annotated[str, typer.Argument(help="A folder of 16-bit depth images, or a table of a controller's signals.")],
+    source: Annotated[
+        str, typer.Argument(help="A depth folder or recording, a table of signals, realsense: or serial:PORT.")
+    ],
+    right_controller: Annotated[str | None, typer.Argument(help="With --hand both, after the left controller.")] = None,
     output: Annotated[
-        list[Path] | None, typer.Option("--output", "-o", help="A pose table (.csv) or an overlay (.gif). Repeatable.")
+        list[Path] | None,
+        typer.Option(
+            "--output", "-o", help="Poses (.csv), an animation (.glb, .bvh) or an overlay (.gif). Repeatable."
+        ),
     ] = None,
+    send: Send = None,
     hand: Annotated[Hand, typer.Option(case_sensitive=False, help="Which hand to follow.")] = Hand.auto,
-    mirrored: Annotated[bool, typer.Option("--mirrored", help="The images are flipped left to right.")] = False,
-    camera: Annotated[Path | None, typer.Option(help="Intrinsics to use in place of camera.json.")] = None,
-    depth_scale: Annotated[float | None, typer.Option(metavar="METRES", help="Metres per unit of depth.")] = None,
+    mirrored: Mirrored = False,
+    camera: CameraFile = None,
+    depth_scale: DepthScale = None,
+    fps: Fps = None,
+    topic: Annotated[str | None, typer.Option(help="The depth topic, in a bag that has several.")] = None,
     method: Annotated[Method, typer.Option(case_sensitive=False, help="The depth tracker.")] = Method.fit,
     backend: Annotated[Backend, typer.Option(case_sensitive=False, help="For hmf, sop and sft.")] = Backend.cpu,
     seed: Seed = 0,
-    swarm_per_pose: Annotated[bool, typer.Option("--swarm-per-pose", help="For sop and sft: five times the search.")] = False,
+    swarm_per_pose: Annotated[
+        bool, typer.Option("--swarm-per-pose", help="For sop and sft: five times the search.")
+    ] = False,
     controller: ControllerFile = None,
-    model: Annotated[Path | None, typer.Option(help="A controller's model, from `handfit train`.")] = None,
+    signals: Annotated[
+        str | None, typer.Option("--with", help="A controller's signals, to fuse with the depth.")
+    ] = None,
+    clock_offset_ms: Annotated[
+        float | None, typer.Option(help="How far the camera's clock is ahead. Found by default.")
+    ] = None,
+    model: ModelFile = None,
     profile: Annotated[Path | None, typer.Option(help="Start from a saved hand shape.")] = None,
     save_profile: Annotated[Path | None, typer.Option(help="Save the hand's shape as JSON.")] = None,
     lock_shape: Annotated[bool, typer.Option("--lock-shape", help="Keep the profile's shape, or the average.")] = False,
     single_pass: Annotated[bool, typer.Option("--single-pass", help="Give what a live run would give.")] = False,
+    smooth: Annotated[bool, typer.Option("--smooth", help="Filter files too, as --send does.")] = False,
+    world: Annotated[Path | None, typer.Option(help="JSON: where the sensor stands in your own frame.")] = None,
 ) -> None:
-    """Track a hand through a depth recording or a controller's signals."""
+    """Track a hand from a depth camera or a controller, live or recorded."""
     import handfit
     from handfit.cli import console  # noqa: F401  (it announces compiling)
     from handfit.pipeline.outputs import check_outputs
 
     beside = [Path(source, name) for name in ("camera.json", "times.csv", "labels.csv")]
-    check_outputs(output or [], save_profile, [Path(source), *beside, *filter(None, [camera, controller, model])])
+    check_outputs(
+        output or [],
+        save_profile,
+        [
+            Path(source),
+            *beside,
+            *filter(None, [camera, controller, model, world, Path(right_controller or signals or source)]),
+        ],
+    )
     run = handfit.track(
         source,
+        right_controller,
         hand=hand.value,
         profile=profile,
         lock_shape=lock_shape,
         single_pass=single_pass,
+        smooth=smooth,
+        world=world,
         camera=camera,
+        fps=fps,
+        topic=topic,
         depth_scale=depth_scale,
         mirrored=mirrored,
         method=method.value,
         particles=handfit.ParticleSettings(backend.value, seed, swarm_for_each_pose=swarm_per_pose),
         controller=controller,
         model=model,
+        signals=signals,
+        clock_offset=None if clock_offset_ms is None else -clock_offset_ms / 1000,
     )
-    run_and_report(run, output or [], save_profile)
+    run_and_report(run, output or [], save_profile, send or [])

@@ -36,7 +36,7 @@ def dataset(
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A data set.")],
+    data: Annotated[list[Path], typer.Argument(help="One or more data sets.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model (.onnx).")],
     network: Annotated[
         Network, typer.Option(case_sensitive=False, help="Ours, or one of the paper's with the paper's recipe.")
@@ -52,11 +52,11 @@ def train(
     """Train a controller's model. Run the same command again to resume after a stop."""
     from handfit.cli.console import progress_bar, say
     from handfit.extras import require
-    from handfit.io.dataset import read_dataset
+    from handfit.io.dataset import read_datasets
 
     if output.suffix.lower() != ".onnx":
         raise typer.BadParameter("a model's name ends in .onnx", param_hint="--output")
-    takes = read_dataset(data)
+    takes = read_datasets(data)
     require("train", "torch", "onnx", "onnxscript")
     from handfit.learning.controller_training import Plan, train_controller
 

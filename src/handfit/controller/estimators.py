@@ -36,6 +36,9 @@ class Estimator(Protocol):
 
     def believed_shape(self) -> Shape: ...
 
+    def tell(self, shape: Shape) -> None:
+        """The hand has been measured."""
+
     def forget(self) -> None:
         """The hand has let go."""
 
@@ -44,12 +47,10 @@ class Estimator(Protocol):
 
 
 class DefaultEstimator:
-    def __init__(self, model: Model, shape: Shape | None) -> None:
+    def __init__(self, model: Model) -> None:
         self._network, size = model.network, PLANES * len(model.card.controller.electrodes)
         self._input = np.zeros((1, size + 1 + SHAPE_SIZE + NOTES), np.float32)
         self.features, self._memory = self._input[0, :size], self._input[0, -NOTES:]
-        if shape is not None:
-            self._input[0, size:-NOTES] = 1, *shape.values
         self._output = np.zeros(_SHAPE.stop + NOTES, np.float32)
         self._last_time: float | None = None
         self._seconds = 0.0
@@ -70,6 +71,9 @@ class DefaultEstimator:
     def believed_shape(self) -> Shape:
         return Shape(self._output[_SHAPE])
 
+    def tell(self, shape: Shape) -> None:
+        self._input[0, len(self.features) : -NOTES] = 1, *shape.values
+
     def forget(self) -> None:
         self._memory[:], self._seconds = 0, 0.0
 
@@ -79,7 +83,12 @@ class DefaultEstimator:
 
 class PaperEstimator:
     def __init__(self, model: Model, controller: Controller, conditioner: Conditioner) -> None:
-        self._model, self._controller, self._conditioner, self._sheet = model, controller, conditioner, Sheet(controller)
+        self._model, self._controller, self._conditioner, self._sheet = (
+            model,
+            controller,
+            conditioner,
+            Sheet(controller),
+        )
         self.features = np.zeros(PLANES * len(controller.electrodes), np.float32)
         self._errors = np.array([np.inf, *[model.card.error_mm / 1000] * (JOINT_COUNT - 1)], np.float32)
         self._recent: deque[tuple[float, Array]] = deque()
@@ -105,6 +114,9 @@ class PaperEstimator:
 
     def believed_shape(self) -> Shape:
         return shape_from_joints(self._joints[None], self._model.card.error_mm / 1000)
+
+    def tell(self, shape: Shape) -> None:
+        """The paper's networks take no shape."""
 
     def forget(self) -> None:
         self._recent.clear()

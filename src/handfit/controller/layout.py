@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import tomllib
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +11,8 @@ import numpy as np
 import pydantic
 
 from handfit.compiled import Array, frozen
-from handfit.errors import HandfitError
 from handfit.hand.joints import Side
-from handfit.validation import LARGEST_SETTINGS_FILE, column_name, explained, opened_text
+from handfit.validation import Settings, column_name, read_toml
 
 BUILT_IN = Path(__file__).with_name("built_in.toml")
 MOST_ELECTRODES = 512
@@ -24,19 +22,7 @@ _Place = Annotated[float, pydantic.Field(ge=-400, le=400)]
 _Pixels = Annotated[int, pydantic.Field(ge=1, le=64)]
 
 
-class _Part(pydantic.BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _ignore_case(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        keys = {key.lower(): value for key, value in given.items()}
-        if len(keys) < len(given):
-            raise ValueError("a key is given twice, in different letter case")
-        return keys
-
-
-class Grip(_Part):
+class Grip(Settings, frozen=True):
     """A cone about the y axis, with its middle at the origin."""
 
     length_mm: Annotated[float, pydantic.Field(ge=50, le=400)]
@@ -48,13 +34,13 @@ class Grip(_Part):
         return (self.top_diameter_mm + self.bottom_diameter_mm) / 4 + taper * height_mm / 2
 
 
-class Block(_Part):
+class Block(Settings, frozen=True):
     centre_mm: tuple[_Place, _Place, _Place]
     size_mm: tuple[_Size, _Size, _Size]
     name: str = ""
 
 
-class Strap(_Part):
+class Strap(Settings, frozen=True):
     """Where the strap holds a hand, and the most that one grip differs from that."""
 
     index_height_mm: _Place
@@ -63,7 +49,7 @@ class Strap(_Part):
     turn_deg: Annotated[float, pydantic.Field(ge=0, le=45)] = 10.0
 
 
-class Converter(_Part):
+class Converter(Settings, frozen=True):
     bits: Annotated[int, pydantic.Field(ge=8, le=24)] = 16
     rate_hz: Annotated[float, pydantic.Field(ge=1, le=2000)] = 60.0
     counts_per_pf: Annotated[float, pydantic.Field(ge=10, le=1e8)]
@@ -75,12 +61,12 @@ class Converter(_Part):
         return (1 << self.bits) - 1
 
 
-class Cover(_Part):
+class Cover(Settings, frozen=True):
     thickness_mm: Annotated[float, pydantic.Field(ge=0.1, le=5)] = 1.2
     permittivity: Annotated[float, pydantic.Field(ge=1, le=12)] = 3.0
 
 
-class Picture(_Part):
+class Picture(Settings, frozen=True):
     """The capacitive image, and the counts above the baseline that it shows as 0 and as 1."""
 
     rows: _Pixels
@@ -89,7 +75,7 @@ class Picture(_Part):
     scale_max: float
 
 
-class Electrode(_Part):
+class Electrode(Settings, frozen=True):
     name: Annotated[str, pydantic.Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,31}$")]
     pixel: tuple[pydantic.NonNegativeInt, pydantic.NonNegativeInt]  # row, column
     angle_deg: Annotated[float, pydantic.Field(ge=-360, le=360)] | None = None
@@ -118,7 +104,7 @@ class Electrode(_Part):
         return ((self.angle_deg or 0.0) + 60) % 360 - 60, self.height_mm or 0.0
 
 
-class Controller(_Part):
+class Controller(Settings, frozen=True):
     """Every place is given as for a right hand. A left controller is the mirror image, and shares its models."""
 
     format_version: Literal[1] = 1
@@ -137,13 +123,7 @@ class Controller(_Part):
     @classmethod
     def load(cls, path: str | Path = BUILT_IN) -> Self:
         """Without a path, the built-in controller."""
-        try:
-            with opened_text(Path(path), LARGEST_SETTINGS_FILE) as file:
-                return cls.model_validate(tomllib.loads(file.read()))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise HandfitError(f"{path} is not a TOML file: {error}.") from error
-        except pydantic.ValidationError as error:
-            raise HandfitError(f"{path} is not a usable controller file: {explained(error)}.") from error
+        return read_toml(Path(path), cls, "a usable controller file")
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
@@ -179,7 +159,9 @@ class Controller(_Part):
             fits = abs(first - self.top.centre_mm[0]) + width / 2 <= self.top.size_mm[0] / 2
             fits &= abs(second - self.top.centre_mm[2]) + height / 2 <= self.top.size_mm[2] / 2
         if not fits:
-            raise ValueError(f"{electrode.name} reaches past the edge of the {'top' if electrode.is_on_top else 'grip'}")
+            raise ValueError(
+                f"{electrode.name} reaches past the edge of the {'top' if electrode.is_on_top else 'grip'}"
+            )
 
     def _overlap(self, one: Electrode, other: Electrode) -> bool:
         across, along = abs(one.place[0] - other.place[0]), abs(one.place[1] - other.place[1])

@@ -41,7 +41,9 @@ class Model(NamedTuple):
         try:
             return cls(network, Card.model_validate_json(network.metadata[CARD_KEY]), Path(path))
         except pydantic.ValidationError as error:
-            raise HandfitError(f"{path} is not a model that this version of handfit reads: {explained(error)}.") from error
+            raise HandfitError(
+                f"{path} is not a model that this version of handfit reads: {explained(error)}."
+            ) from error
 
     def check_made_for(self, controller: Controller) -> None:
         own = self.card.controller

@@ -65,7 +65,11 @@ def _to_sheet(surface: _Surface, joints: Array) -> Array:
             miss = minus(joint, here)
             if not length(miss) > 1e-7:
                 break
-            nudged = _point(surface, u + _STEP, v, w), _point(surface, u, v + _STEP, w), _point(surface, u, v, w + _STEP)
+            nudged = (
+                _point(surface, u + _STEP, v, w),
+                _point(surface, u, v + _STEP, w),
+                _point(surface, u, v, w + _STEP),
+            )
             for i in range(3):
                 slope = scaled(minus(nudged[i], here), 1 / _STEP)
                 step[0, i] = dot(slope, miss)
@@ -130,5 +134,7 @@ class Sheet:
         result = np.empty(given.shape)
         for surface, joints in self._parts:
             part = np.array(given[..., joints, :], float)
-            result[..., joints, :] = (_to_sheet if to_sheet else _from_sheet)(surface, part.reshape(-1, 3)).reshape(part.shape)
+            result[..., joints, :] = (_to_sheet if to_sheet else _from_sheet)(surface, part.reshape(-1, 3)).reshape(
+                part.shape
+            )
         return result

@@ -17,3 +17,8 @@ class Take(NamedTuple):
     movement: str
     starts_open: bool
     is_held_out: bool  # for validation
+
+    def part(self, samples: Array | slice) -> "Take":
+        return self._replace(
+            **{name: getattr(self, name)[samples] for name in ("times", "counts", "joints", "weights")}
+        )

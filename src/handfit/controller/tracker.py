@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ _SENSING_REACH = 0.012  # from the skin to an electrode's middle
 _DOUBTFUL_ERROR = 0.01
 _SETTLING_SECONDS = 0.3  # that a hand takes to slide into place
 _SHAPE_INTERVAL, _SHAPE_SECONDS = 0.2, 4.0
-_MEASURED_WELL = 0.004  # a profile whose length is less sure than this tells the network nothing new
+_MEASURED_WELL = 0.005  # a profile whose length is less sure than this tells the network nothing new
 
 
 @kernel
@@ -93,15 +94,15 @@ class ControllerTracker:
         self.model.check_made_for(controller)
         self.controller = controller if hand == "auto" else controller.for_hand(hand)
         self._conditioner, self._clock = Conditioner(controller), Clock(controller.converter.rate_hz)
-        self._estimator: Estimator
-        if self.model.card.architecture == "default":
-            is_measured = profile is not None and profile.uncertainties["hand_length"] < _MEASURED_WELL
-            self._estimator = DefaultEstimator(self.model, profile.shape if profile and is_measured else None)
-        else:
-            self._estimator = PaperEstimator(self.model, controller, self._conditioner)
-        self._given = profile or (Profile.average() if lock_shape else None)
-        self._shape = None if self._given is None else self._given.shape
-        self._rig = tuple(rig_of(self._shape or Shape.average()))
+        is_default = self.model.card.architecture == "default"
+        self._estimator: Estimator = (
+            DefaultEstimator(self.model) if is_default else PaperEstimator(self.model, controller, self._conditioner)
+        )
+        self._given: Profile | None = None
+        self.shape: Shape | None = None
+        self._rig = tuple(rig_of(Shape.average()))
+        if profile is not None or lock_shape:
+            self.adopt(profile or Profile.average())
         self._prior, self._electrodes = tuple(free_hand_prior(_PRIOR_WEIGHT)), electrode_points(controller)[:, 0].copy()
         self._pose: tuple[Array, ...] | None = None
         self._first_grip: tuple[Conditioner, Estimator] | None = None
@@ -111,15 +112,21 @@ class ControllerTracker:
     @property
     def profile(self) -> Profile | None:
         """The shape so far, with its uncertainty."""
-        if self._given is not None or self._shape is None:
+        if self._given is not None or self.shape is None:
             return self._given
-        return Profile.rough(self._shape, np.array(self.model.card.shape_errors))
+        return Profile.rough(self.shape, np.array(self.model.card.shape_errors))
 
     @property
     def faults(self) -> dict[str, str]:
         """The electrodes that are "dead" or "saturated" in the last sample, by name."""
         health = self._conditioner.health
         return {self.controller.names[e]: "dead" if health[e] == DEAD else "saturated" for e in np.flatnonzero(health)}
+
+    def adopt(self, profile: Profile) -> None:
+        """Use this shape from now on, in place of an estimate."""
+        self._given, self.shape, self._rig = profile, profile.shape, tuple(rig_of(profile.shape))
+        if profile.uncertainties["hand_length"] < _MEASURED_WELL:
+            self._estimator.tell(profile.shape)
 
     def reset_baseline(self) -> None:
         """Forget the grip and the electrodes' baseline. This happens by itself whenever the hand lets go."""
@@ -139,13 +146,19 @@ class ControllerTracker:
     def _copy_of(self, grip: tuple[Conditioner, Estimator]) -> tuple[Conditioner, Estimator]:
         return copy.deepcopy(grip, {id(self.model): self.model})
 
-    def update(self, counts: Array, time_s: float | None = None) -> HandState | None:
-        """`counts` has one raw value for each electrode, in the file's order, or NaN. None means no hand."""
+    def update(
+        self, counts: Array, time_s: float | None = None, amend: Callable[[Estimate], Estimate] | None = None
+    ) -> HandState | None:
+        """`counts` has one raw value for each electrode, in the file's order, or NaN. None means no hand.
+
+        `amend` lets another sensor correct the joints before the hand is fitted to them.
+        """
         counts = self._checked(counts)
         elapsed = self._clock.advance(time_s)
         time_s = self._clock.time_s
         if self._conditioner.level(counts) < self.model.card.least_level:
-            return self._let_go(counts)
+            self._let_go(counts)
+            return None
         if time_s - self._empty_time < _SETTLING_SECONDS:
             self.reset_baseline()
         condition(self._conditioner.state, counts, elapsed, self._estimator.features)
@@ -154,7 +167,7 @@ class ControllerTracker:
             self.status = "waiting for an open hand, which this model needs as its baseline"
             return None
         self.status = f"tracking a {self.controller.side} hand"
-        return self._posed(estimate, self._learn_shape(time_s))
+        return self._posed(amend(estimate) if amend else estimate, self._learn_shape(time_s))
 
     def _checked(self, counts: Array) -> Array:
         counts = np.array(counts, float)
@@ -173,14 +186,14 @@ class ControllerTracker:
         self._empty_time, self.status = self._clock.time_s, "no hand is on the controller"
 
     def _learn_shape(self, time_s: float) -> Shape:
-        if self._shape is None or (self._given is None and time_s >= self._shape_time + _SHAPE_INTERVAL):
+        if self.shape is None or (self._given is None and time_s >= self._shape_time + _SHAPE_INTERVAL):
             believed = self._estimator.believed_shape()
             # Later beliefs rest on more of the recording, so they count for more than an even mean would give them.
             self._shape_seconds = min(self._shape_seconds + _SHAPE_INTERVAL / 2, _SHAPE_SECONDS)
-            before, share = (self._shape or believed).values, min(_SHAPE_INTERVAL / self._shape_seconds, 1.0)
-            self._shape, self._shape_time = Shape(before + share * (believed.values - before)), time_s
-            self._rig = tuple(rig_of(self._shape))
-        return self._shape
+            before, share = (self.shape or believed).values, min(_SHAPE_INTERVAL / self._shape_seconds, 1.0)
+            self.shape, self._shape_time = Shape(before + share * (believed.values - before)), time_s
+            self._rig = tuple(rig_of(self.shape))
+        return self.shape
 
     def _posed(self, estimate: Estimate, shape: Shape) -> HandState:
         if self._pose is None:

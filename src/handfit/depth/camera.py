@@ -9,9 +9,11 @@ import numpy as np
 import pydantic
 
 from handfit.compiled import Array
+from handfit.depth.calibration_formats import camera_keys
 from handfit.depth.lens import DepthImage, Lens
+from handfit.depth.undistortion import straightening
 from handfit.errors import HandfitError
-from handfit.validation import read_json
+from handfit.validation import read_json, read_yaml
 
 LARGEST_SIDE = 4096
 _FIELD_OF_VIEW_DEG = (3, 150)
@@ -19,7 +21,7 @@ _Side = Annotated[int, pydantic.Field(ge=16, le=LARGEST_SIDE)]
 
 
 class Camera(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
-    """A pinhole camera, in pixels, with pixel centres at whole coordinates."""
+    """A camera, in pixels, with pixel centres at whole coordinates."""
 
     fx: pydantic.PositiveFloat
     fy: pydantic.PositiveFloat
@@ -29,24 +31,18 @@ class Camera(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     height: _Side
     depth_scale: pydantic.PositiveFloat | None = None  # metres per unit of an integer image
     fps: pydantic.PositiveFloat | None = None
+    distortion: tuple[float, ...] = ()  # in OpenCV's order: k1, k2, p1, p2, k3, k4, k5, k6
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        return read_json(Path(path), cls, "a usable camera file")
+        """From JSON in handfit's or Open3D's form, or from YAML in that of ROS or OpenCV."""
+        read = read_yaml if Path(path).suffix.lower() in (".yaml", ".yml") else read_json
+        return read(Path(path), cls, "a usable camera file")
 
     @pydantic.model_validator(mode="before")
     @classmethod
     def _read_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        keys = {key.strip().lower(): value for key, value in given.items()}
-        if keys.get("format_version", 1) != 1:
-            raise ValueError(f"it has format version {keys['format_version']}; upgrade handfit to read it")
-        for key, value in keys.items():
-            is_distortion = key.startswith(("dist", "coeff")) or key in ("d", "k1", "k2", "k3", "p1", "p2")
-            if is_distortion and any(isinstance(v, int | float) and v for v in np.array(value, object).flat):
-                raise ValueError(f"{key} describes lens distortion; undistort the images and remove it")
-        return keys
+        return camera_keys(given) if isinstance(given, dict) else given
 
     @pydantic.model_validator(mode="after")
     def _check_geometry(self) -> Self:
@@ -59,23 +55,16 @@ class Camera(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
             view = math.degrees(2 * math.atan(size / (2 * focal)))
             if not _FIELD_OF_VIEW_DEG[0] < view < _FIELD_OF_VIEW_DEG[1]:
                 raise ValueError(f"{name} = {focal:g} means a view of {view:.0f} degrees; give it in pixels")
+        if (self.depth_scale or 0) > 1:
+            raise ValueError(f"depth_scale is the metres per unit, so perhaps {1 / (self.depth_scale or 1):g} is meant")
         return self
 
     @property
     def lens(self) -> Lens:
         return Lens(self.fx, self.fy, self.cx, self.cy)
 
-    def project(self, points: Array) -> Array:
-        """Pixels (..., 2) of camera-frame points (..., 3)."""
-        return np.asarray(points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy))
-
-    def with_unit(self, depth_scale: float) -> Self:
-        if not 0 < depth_scale < math.inf:
-            raise HandfitError(f"The depth scale is {depth_scale:g}. Give the metres per unit: 0.001 for millimetres.")
-        return self.model_copy(update={"depth_scale": depth_scale})
-
     def as_json(self) -> str:
-        return json.dumps({"format_version": 1, **self.model_dump(exclude_none=True)}, indent=2) + "\n"
+        return json.dumps({"format_version": 1, **self.model_dump(exclude_defaults=True)}, indent=2) + "\n"
 
     def check_size(self, width: int, height: int) -> None:
         if (width, height) != (self.width, self.height):
@@ -85,7 +74,7 @@ class Camera(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
             )
 
     def image(self, depth: Array, mirrored: bool = False) -> DepthImage:
-        """Check a frame against this camera, and undo its mirroring if it has any."""
+        """Check a frame against this camera, and undo its distortion and mirroring."""
         depth = np.asarray(depth)
         if depth.ndim != 2 or depth.dtype.itemsize == 1:
             raise HandfitError(
@@ -99,6 +88,12 @@ class Camera(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
                 "The depth unit is missing. Set depth_scale, the metres per unit: 0.001 for millimetres."
             )
         is_raw = depth.dtype.kind == "u" and depth.dtype.itemsize == 2
-        pixels = np.ascontiguousarray(depth[:, ::-1] if mirrored else depth, np.uint16 if is_raw else np.float32).view()
+        lens = self.lens
+        if self.distortion:
+            straighten = straightening(lens, self.width, self.height, self.distortion)
+            depth, lens = straighten(depth), straighten.lens
+        if mirrored:
+            depth, lens = depth[:, ::-1], lens._replace(cx=depth.shape[1] - 1 - lens.cx)
+        pixels = np.ascontiguousarray(depth, np.uint16 if is_raw else np.float32).view()
         pixels.flags.writeable = False  # so that one compiled kernel serves every caller's arrays
-        return DepthImage(pixels, unit, self.lens._replace(cx=self.width - 1 - self.cx) if mirrored else self.lens)
+        return DepthImage(pixels, unit, lens)

@@ -29,13 +29,13 @@ class Sighting(NamedTuple):
     log_odds: float = 0.0
 
 
-def _look(image: DepthImage, guesses: list[Sighting], least_log_odds: float) -> list[Sighting]:
+def _look(image: DepthImage, guesses: list[Sighting], least_log_odds: float, networks: str) -> list[Sighting]:
     """Better guesses, the likeliest first and one for each hand."""
     if not guesses:
         return []
     crops = [crop_around(g.centre, g.heading, FINDER_HALF_SIZE * g.length / AVERAGE_LENGTH) for g in guesses]
     planes = np.array([features(cut(image, crop, FINDER_SIZE).depth, crop) for crop in crops])
-    answers = shipped_network("finder")(planes)[0].astype(float)
+    answers = shipped_network(f"{networks}finder")(planes)[0].astype(float)
     sightings: list[Sighting] = []
     for answer, crop in sorted(zip(answers, crops, strict=True), key=lambda pair: -pair[0][0]):
         if answer[0] < least_log_odds:
@@ -47,9 +47,9 @@ def _look(image: DepthImage, guesses: list[Sighting], least_log_odds: float) -> 
     return sightings
 
 
-def find_hands(image: DepthImage, turn: int) -> list[Sighting]:
+def find_hands(image: DepthImage, turn: int, networks: str = "") -> list[Sighting]:
     """The likeliest first. Successive values of `turn` cover a cluttered scene at a bounded cost for each."""
     places = candidates(image, _MOST_PLACES)
     others = np.roll(places[_FIRST_PLACES:], -turn * _OTHER_PLACES, axis=0)[:_OTHER_PLACES]
     guesses = [Sighting(place, _IMAGE_UP, AVERAGE_LENGTH) for place in (*places[:_FIRST_PLACES], *others)]
-    return _look(image, _look(image, guesses, _WORTH_A_SECOND_LOOK)[:4], 0.0)
+    return _look(image, _look(image, guesses, _WORTH_A_SECOND_LOOK, networks)[:4], 0.0, networks)

@@ -1,11 +1,13 @@
 """Fitting the hand's pose to one frame."""
 
 import math
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from handfit.compiled import Array, kernel
+from handfit.depth.held_fit import Obstacle, obstacle_equations
 from handfit.depth.observation import Observation
 from handfit.depth.proposer import Proposal
 from handfit.depth.terms import Tuning, add_empty_space, add_points, nearest_cones
@@ -63,8 +65,16 @@ def _remembering(prior: AnglePrior, angles: Array, elapsed: float) -> AnglePrior
     return AnglePrior(np.linalg.solve(precision, prior.precision @ prior.mean + stiffness * angles), precision)
 
 
-def refine(rig: Rig, start: Pose, evidence: Evidence, steps: int) -> tuple[Pose, float]:
-    return minimise(lambda pose: depth_equations(rig, pose, evidence, False, T.terms), rig, start, steps)
+def refine(
+    rig: Rig, start: Pose, evidence: Evidence, steps: int, obstacle: Obstacle | None = None
+) -> tuple[Pose, float]:
+    def linearise(pose: Pose) -> Equations:
+        equations = depth_equations(rig, pose, evidence, False, T.terms)
+        return (
+            equations if obstacle is None else Equations(*map(add, equations, obstacle_equations(rig, pose, obstacle)))
+        )
+
+    return minimise(linearise, rig, start, steps)
 
 
 def assess(rig: Rig, pose: Pose, evidence: Evidence) -> Fit:
@@ -89,20 +99,20 @@ def _sketch(evidence: Evidence) -> Evidence:
     return evidence._replace(observation=evidence.observation.thinned(T.thin))
 
 
-def fit_afresh(rig: Rig, evidence: Evidence) -> Fit:
+def fit_afresh(rig: Rig, evidence: Evidence, obstacle: Obstacle | None = None) -> Fit:
     start = _from_proposal(rig, evidence, evidence.prior.mean, 10)
-    return assess(rig, refine(rig, start, _sketch(evidence), 8)[0], evidence)
+    return assess(rig, refine(rig, start, _sketch(evidence), 8, obstacle)[0], evidence)
 
 
-def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float) -> Fit:
+def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float, obstacle: Obstacle | None = None) -> Fit:
     """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them."""
     remembering = evidence._replace(prior=_remembering(evidence.prior, previous.angles, elapsed))
     sketch = _sketch(remembering)
-    pose, energy = refine(rig, previous, sketch, T.steps1)
+    pose, energy = refine(rig, previous, sketch, T.steps1, obstacle)
     if _strays(rig, pose, evidence.targets):
-        rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, T.ik), sketch, T.steps1)
+        rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, T.ik), sketch, T.steps1, obstacle)
         pose = rival if rival_energy < energy else pose
-    return assess(rig, refine(rig, pose, remembering, T.steps2)[0], evidence)
+    return assess(rig, refine(rig, pose, remembering, T.steps2, obstacle)[0], evidence)
 
 
 def _strays(rig: Rig, pose: Pose, targets: Targets) -> bool:

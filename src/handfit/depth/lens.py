@@ -14,6 +14,10 @@ class Lens(NamedTuple):
     cx: float
     cy: float
 
+    def project(self, points: Array) -> Array:
+        """Pixels (..., 2) of camera-frame points (..., 3)."""
+        return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+
 
 class DepthImage(NamedTuple):
     pixels: Array  # (height, width)

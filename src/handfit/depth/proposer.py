@@ -53,20 +53,21 @@ class Proposal(NamedTuple):
         return Sighting(centre_of(joints), heading_of(joints), AVERAGE_LENGTH * links / _AVERAGE_LINKS)
 
 
-def propose(image: DepthImage, guess: Sighting, side: Side) -> Proposal:
+def propose(image: DepthImage, guess: Sighting, side: Side, networks: str = "") -> Proposal:
+    """`networks` is the prefix of the shipped networks' names."""
     crop = crop_around(guess.centre, guess.heading, PROPOSER_HALF_SIZE * guess.length, side)
     patch = cut(image, crop, PROPOSER_SIZE)
-    joints, errors, mask, kind = shipped_network("proposer")(features(patch.depth, crop)[None])
+    joints, errors, mask, kind = shipped_network(f"{networks}proposer")(features(patch.depth, crop)[None])
     same_side, other_side, nothing = kind[0].tolist()
     joints, errors = crop.local(joints[0].astype(float)), errors[0].astype(float) * crop.half_size
     return Proposal(side, crop, patch, joints, errors, mask[0], 1 - math.exp(nothing), same_side - other_side)
 
 
-def propose_near(image: DepthImage, guess: Sighting, side: Side) -> tuple[Sighting, Proposal]:
+def propose_near(image: DepthImage, guess: Sighting, side: Side, networks: str = "") -> tuple[Sighting, Proposal]:
     """If the hand has moved far from the guess, look again where it now is. Returns the guess that was used."""
-    proposal = propose(image, guess, side)
+    proposal = propose(image, guess, side, networks)
     found = proposal.sighting
     if math.dist(found.centre, guess.centre) > 0.12 * guess.length or found.heading @ guess.heading < 0.88:
         guess = found._replace(length=guess.length)
-        proposal = propose(image, guess, side)
+        proposal = propose(image, guess, side, networks)
     return guess, proposal

@@ -50,7 +50,7 @@ def pixel_span(offset: float, depth: float, radius: float, focal: float, centre:
         return 0, size
     low = min((offset - radius) / (depth - radius), (offset - radius) / (depth + radius))
     high = max((offset + radius) / (depth - radius), (offset + radius) / (depth + radius))
-    return int(max(math.ceil(low * focal + centre), 0)), int(min(math.floor(high * focal + centre) + 1, size))  # noqa: RUF046
+    return int(max(math.ceil(low * focal + centre), 0)), int(min(math.floor(high * focal + centre) + 1, size))
 
 
 @kernel

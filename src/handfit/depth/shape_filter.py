@@ -11,10 +11,10 @@ import numpy as np
 
 from handfit.compiled import Array
 from handfit.depth.fit import Evidence, Fit, assess, depth_equations, refine
-from handfit.hand.joints import POSE_SIZE
+from handfit.hand.equations import marginalised
 from handfit.hand.pose import Pose
 from handfit.hand.profile import Profile
-from handfit.hand.shape import AVERAGE_LENGTH, LENGTHS, SHAPE_SIZE, Shape
+from handfit.hand.shape import AVERAGE_LENGTH, LENGTHS, MEASUREMENTS, SHAPE_SIZE, Shape
 from handfit.hand.surface import rig_of
 from handfit.tune import T
 
@@ -96,18 +96,23 @@ class ShapeFilter:
     def _linearise(self, slot: int) -> None:
         evidence, fit, _ = self._keyframes[slot]
         weaker = evidence._replace(targets=evidence.targets._replace(weights=evidence.targets.weights * T.kf_target))
-        _, gradient, hessian = depth_equations(self.rig, fit.pose, weaker, True, T.terms)
-        pose, shape = slice(POSE_SIZE), slice(POSE_SIZE, None)
-        gain = np.linalg.solve(hessian[pose, pose] + 1e-3 * np.eye(POSE_SIZE), hessian[pose, shape]).T
-        self._information[slot] = hessian[shape, shape] - gain @ hessian[pose, shape]
-        self._pulls[slot] = self._information[slot] @ self.shape.values - (gradient[shape] - gain @ gradient[pose])
+        gradient, self._information[slot] = marginalised(depth_equations(self.rig, fit.pose, weaker, True, T.terms))
+        self._pulls[slot] = self._information[slot] @ self.shape.values - gradient
 
     def _solve(self) -> None:
         sizes = np.ones(SHAPE_SIZE)
         sizes[LENGTHS] = self.shape.hand_length / AVERAGE_LENGTH
         typical = sizes * _POPULATION.shape.values
         if self._known_precision is None:
-            precision, mean = _POPULATION_PRECISION / np.outer(sizes, sizes), typical
+            cov = _POPULATION.covariance.copy()
+            i = np.r_[0:15, 35:50]
+            cov[i, i] += (T.base - 1) * 1.5e-6
+            P = np.linalg.inv(cov)
+            r = np.zeros(60)
+            r[15:35] = 1 / 20
+            r -= (r @ _POPULATION.shape.values) / AVERAGE_LENGTH * MEASUREMENTS["hand_length"]
+            P += T.rad * np.outer(r, r) / 1e-8
+            precision, mean = P / np.outer(sizes, sizes), typical
         else:
             precision, mean = self._known_precision, self._start.shape.values
         misfits = np.array([keyframe.fit.misfit for keyframe in self._keyframes])

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from handfit.compiled import Array
 from handfit.depth.attempt import Attempt, attempt_afresh, attempt_onward
 from handfit.depth.finder import Sighting
 from handfit.depth.framing import centre_of, heading_of
@@ -14,12 +15,11 @@ from handfit.depth.shape_filter import ShapeFilter
 from handfit.depth.visibility import seen_joints
 from handfit.hand.joints import JOINT_COUNT, SIDES, Side, other_side
 from handfit.hand.kinematics import place
-from handfit.compiled import Array
 from handfit.hand.pose import Pose
-from handfit.hand.shape import Shape
-from handfit.hand.surface import Rig
 from handfit.hand.profile import Profile
+from handfit.hand.shape import Shape
 from handfit.hand.state import HandState
+from handfit.hand.surface import Rig
 from handfit.tune import T
 
 _LEAST_PRESENCE = 0.3

@@ -1,6 +1,7 @@
 """The default depth tracker."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from handfit.clock import Clock
@@ -8,12 +9,12 @@ from handfit.compiled import Array
 from handfit.depth.camera import Camera
 from handfit.depth.finder import find_hands
 from handfit.depth.lens import DepthImage
-from handfit.depth.shape_filter import ShapeFilter
-from handfit.depth.track import Shapes, Track, start_track
 from handfit.depth.particle.adaptation import Adaptation
 from handfit.depth.particle.judge import new_scorer
 from handfit.depth.particle.settings import ParticleMethod, ParticleSettings
 from handfit.depth.particle.track import ParticleTrack
+from handfit.depth.shape_filter import ShapeFilter
+from handfit.depth.track import Shapes, Track, start_track
 from handfit.errors import HandfitError
 from handfit.hand.joints import SIDES, HandChoice, Side
 from handfit.hand.profile import Profile
@@ -26,6 +27,7 @@ AnyTrack = Track | ParticleTrack
 
 _USUAL_FPS = 30.0
 _MOST_SIGHTINGS = 2
+_SAME_HAND = 0.025  # metres between two tracks' centres
 _FRAMES_TO_REPLACE_A_SHAPE = 60
 # A hand of the other side that is in view when the tracked one is lost is a bystander, and is passed over.
 _BYSTANDER_GAP, _LONGEST_WAIT = 0.5, 5.0  # seconds
@@ -68,6 +70,7 @@ class DepthTracker:
         self._first_side: Side | None = None
         self._leaning: Side | None = None if hand == "auto" else hand
         self._bystander_time, self._clock = -math.inf, Clock(camera.fps or _USUAL_FPS)
+        self._taken: list[Array] = []  # the centres of hands that other trackers follow
         self.status = "waiting for a frame"
         self.absurd_length: float | None = None  # of a hand in the last frame that was refused for its size
 
@@ -76,10 +79,20 @@ class DepthTracker:
         """The shape so far, with its uncertainty."""
         return None if self._shapes is None else self._shapes.profile
 
+    def fresh(self) -> "DepthTracker":
+        """A tracker with the same camera and method, which knows nothing of any hand."""
+        return DepthTracker(self.camera, mirrored=self.mirrored, method=self._method, particles=self._particles)
+
     def restarted(self) -> "DepthTracker":
         """A tracker for the same recording from its start, locked to what this one has learned."""
         again = DepthTracker(
-            self.camera, hand=self._hand, mirrored=self.mirrored, profile=self.profile, lock_shape=True, method=self._method, particles=self._particles
+            self.camera,
+            hand=self._hand,
+            mirrored=self.mirrored,
+            profile=self.profile,
+            lock_shape=True,
+            method=self._method,
+            particles=self._particles,
         )
         again._leaning = self._first_side or self._leaning
         return again
@@ -120,7 +133,10 @@ class DepthTracker:
 
     def _search(self, image: DepthImage, time_s: float) -> AnyTrack | None:
         self.status = "looking for a hand"
-        sightings = find_hands(image, self._clock.frames)[:_MOST_SIGHTINGS]
+        found = find_hands(image, self._clock.frames)
+        sightings = [s for s in found if all(math.dist(s.centre, c) > 0.35 * s.length for c in self._taken)][
+            :_MOST_SIGHTINGS
+        ]
         if (lost := self._lost) is not None:
             sightings.sort(key=lambda sighting: math.dist(sighting.centre, lost.centre))
         for sighting in sightings:
@@ -148,3 +164,16 @@ class DepthTracker:
     def _is_bystander(self, track: Track, lost: AnyTrack) -> bool:
         is_recent = track.time_s - self._bystander_time < _BYSTANDER_GAP and track.time_s - lost.time_s < _LONGEST_WAIT
         return is_recent and track.hand.side != lost.hand.side
+
+
+def update_together(trackers: Sequence[DepthTracker], depth: Array, time_s: float) -> list[HandState | None]:
+    """Trackers of different sides on one camera. None takes up a hand that another follows."""
+    hands = []
+    for tracker in trackers:
+        tracker._taken = [other._track.centre for other in trackers if other is not tracker and other._track]
+        hands.append(tracker.update(depth, time_s))
+    tracks = [tracker._track for tracker in trackers if tracker._track]
+    if len(tracks) == 2 and math.dist(tracks[0].centre, tracks[1].centre) < _SAME_HAND:
+        weaker = int(tracks[1].hand.confidence < tracks[0].hand.confidence)
+        trackers[weaker]._track = hands[weaker] = None
+    return hands

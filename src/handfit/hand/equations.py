@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array, helper, kernel
+from handfit.hand.joints import POSE_SIZE
 from handfit.hand.surface import CONE_COUNT, CONES
 from handfit.vectors import Vector, advanced, minus, row
 
@@ -107,3 +108,11 @@ def chain(sums: ConeSums, jacobian: Array) -> tuple[Array, Array]:
         for j in range(i):
             hessian[j, i] = hessian[i, j]
     return gradient, hessian
+
+
+def marginalised(equations: Equations) -> tuple[Array, Array]:
+    """The gradient and Hessian over the shape alone, when the pose is free to follow it."""
+    _, gradient, hessian = equations
+    pose, shape = slice(POSE_SIZE), slice(POSE_SIZE, None)
+    gain = np.linalg.solve(hessian[pose, pose] + 1e-3 * np.eye(POSE_SIZE), hessian[pose, shape]).T
+    return gradient[shape] - gain @ gradient[pose], hessian[shape, shape] - gain @ hessian[pose, shape]

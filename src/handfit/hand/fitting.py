@@ -9,7 +9,7 @@ from handfit.hand.collisions import add_collisions
 from handfit.hand.equations import ConeSums, Equations, add_residual, cauchy, chain, cone_sums
 from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT
 from handfit.hand.kinematics import Placed, place, sphere_jacobian
-from handfit.hand.pose import Pose
+from handfit.hand.pose import Placement, Pose
 from handfit.hand.priors import AnglePrior
 from handfit.hand.solver import minimise
 from handfit.hand.surface import JOINT_ENDS, Rig
@@ -76,12 +76,11 @@ def fit_to_targets(rig: Rig, start: Pose, targets: Targets, prior: AnglePrior, s
     return minimise(lambda pose: target_equations(rig, pose, targets, prior, False), rig, start, steps)[0]
 
 
-def aligned(rig: Rig, angles: Array, joints: Array, weights: Array) -> Pose:
-    """The right hand with these angles, moved rigidly onto `joints` (21, 3) with `weights` (21,)."""
-    own = place(rig, Pose.of(angles=angles)).spheres[:JOINT_COUNT, :3]
+def rigid_fit(own: Array, seen: Array, weights: Array) -> Placement:
+    """The move that brings points (n, 3) closest to where they are `seen`."""
     shares = weights / weights.sum()
-    own_centre, centre = shares @ own, shares @ joints
-    left, _, right = np.linalg.svd((shares[:, None] * (joints - centre)).T @ (own - own_centre))
+    own_centre, centre = shares @ own, shares @ seen
+    left, _, right = np.linalg.svd((shares[:, None] * (seen - centre)).T @ (own - own_centre))
     left[:, 2] *= np.sign(np.linalg.det(left @ right))
     rotation = left @ right
-    return Pose(rotation, centre - rotation @ own_centre, angles)
+    return Placement(rotation, centre - rotation @ own_centre)

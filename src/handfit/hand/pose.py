@@ -45,3 +45,31 @@ class Pose(NamedTuple):
     def seen_through(self, new_from_old: Array) -> "Pose":
         """The same hand in other axes, which may be mirrored."""
         return Pose(new_from_old @ self.basis, new_from_old @ self.position, self.angles)
+
+
+class Placement(NamedTuple):
+    """A rigid move: where one frame stands in another."""
+
+    rotation: Array  # (3, 3)
+    position: Array  # (3,)
+
+    @classmethod
+    def between(cls, old: Pose, new: Pose) -> "Placement":
+        """The move that takes one pose's wrist to another's."""
+        rotation = new.basis @ old.basis.T
+        return cls(rotation, new.position - rotation @ old.position)
+
+    @property
+    def inverse(self) -> "Placement":
+        return Placement(self.rotation.T.copy(), -self.rotation.T @ self.position)
+
+    def of(self, pose: Pose) -> Pose:
+        return Pose(self.rotation @ pose.basis, self.rotation @ pose.position + self.position, pose.angles)
+
+    def after(self, first: "Placement") -> "Placement":
+        return Placement(self.rotation @ first.rotation, self.rotation @ first.position + self.position)
+
+    def toward(self, other: "Placement", share: float) -> "Placement":
+        """For placements that are close. A share above 1 goes on past `other`."""
+        left, _, right = np.linalg.svd(self.rotation + share * (other.rotation - self.rotation))
+        return Placement(left @ right, self.position + share * (other.position - self.position))

@@ -6,7 +6,7 @@ import numpy as np
 
 from handfit.compiled import Array
 from handfit.errors import HandfitError
-from handfit.hand.fitting import Targets, aligned, fit_to_targets
+from handfit.hand.fitting import Targets, fit_to_targets, rigid_fit
 from handfit.hand.joints import DIGIT_JOINTS, JOINT_COUNT, PALM_JOINTS
 from handfit.hand.kinematics import place, sphere_jacobian
 from handfit.hand.pose import Pose
@@ -15,7 +15,9 @@ from handfit.hand.shape import AVERAGE_LENGTH, SHAPE_SIZE, Shape, shape_covarian
 from handfit.hand.surface import Rig, rig_of
 
 # The pairs of joints whose distance no pose changes.
-_STARTS, _ENDS = np.array([*(bone for digit in DIGIT_JOINTS for bone in pairwise(digit)), *combinations(PALM_JOINTS, 2)]).T
+_STARTS, _ENDS = np.array(
+    [*(bone for digit in DIGIT_JOINTS for bone in pairwise(digit)), *combinations(PALM_JOINTS, 2)]
+).T
 _PALM_FIRST = np.where(np.isin(np.arange(JOINT_COUNT), PALM_JOINTS), 1.0, 0.03)
 _FEWEST_JOINTS = 5
 
@@ -46,9 +48,15 @@ def shape_from_joints(joints: Array, error: float = 0.0005) -> Shape:
     return shape
 
 
+def palm_from_joints(rig: Rig, angles: Array, joints: Array, is_known: Array | bool = True) -> Pose:
+    """The right hand with these angles, moved rigidly onto `joints`, and above all onto those of the palm."""
+    own = place(rig, Pose.of(angles=angles)).spheres[:JOINT_COUNT, :3]
+    return Pose(*rigid_fit(own, joints, _PALM_FIRST * is_known), angles)
+
+
 def pose_from_joints(rig: Rig, targets: Targets, prior: AnglePrior, angles: Array, steps: int = 30) -> Pose:
     """The right hand that best meets `targets`, searched for from `angles` and from no particular place."""
-    start = aligned(rig, angles, targets.joints, _PALM_FIRST * targets.weights.any(axis=1))
+    start = palm_from_joints(rig, angles, targets.joints, targets.weights[:, 0] > 0)
     return fit_to_targets(rig, start, targets, prior, steps)
 
 
@@ -60,7 +68,9 @@ def poses_from_joints(shape: Shape, joints: Array, error: float = 0.003) -> list
     for frame in joints:
         is_known = np.isfinite(frame).all(axis=1)
         targets = Targets(np.nan_to_num(frame).astype(float), np.outer(is_known, [error**-2] * 3))
-        poses.append(pose := pose_from_joints(rig, targets, prior, angles) if is_known.sum() >= _FEWEST_JOINTS else None)
+        poses.append(
+            pose := pose_from_joints(rig, targets, prior, angles) if is_known.sum() >= _FEWEST_JOINTS else None
+        )
         angles = angles if pose is None else pose.angles
     return poses
 

@@ -44,7 +44,7 @@ def solve_in_place(matrix: Array, sides: Array) -> None:
 
 
 @helper
-def _rotated(vector: Vector, turn: Vector) -> Vector:
+def rotated(vector: Vector, turn: Vector) -> Vector:
     angle = length(turn) + 1e-12
     axis = scaled(turn, 1.0 / angle)
     across = cross(axis, vector)
@@ -57,10 +57,10 @@ def moved(rig: Rig, pose: Pose, step: Array) -> Pose:
     result = Pose(np.empty((3, 3)), np.empty(3), np.empty(ANGLE_COUNT))
     turn = (step[3], step[4], step[5])
     pivot = transformed(pose.basis, row(rig.spheres, MIDDLE_MCP))
-    turned_pivot = _rotated(pivot, turn)
+    turned_pivot = rotated(pivot, turn)
     for i in range(3):
         result.position[i] = pose.position[i] + step[i] + pivot[i] - turned_pivot[i]
-        axis = _rotated((pose.basis[0, i], pose.basis[1, i], pose.basis[2, i]), turn)
+        axis = rotated((pose.basis[0, i], pose.basis[1, i], pose.basis[2, i]), turn)
         for j in range(3):
             result.basis[j, i] = axis[j]
     for angle in range(ANGLE_COUNT):

@@ -1,13 +1,18 @@
 """What a tracker reports about a hand in one frame."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from handfit.compiled import Array
+from handfit.hand.bones import OpenXRJoints, openxr_joints, quaternions
 from handfit.hand.joints import ANGLE_NAMES, Side
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import Pose
+from handfit.hand.pose import Placement, Pose
 from handfit.hand.shape import Shape
+from handfit.hand.surface import rig_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +42,27 @@ class HandState:
         return self.pose.side
 
     @property
+    def is_placed(self) -> bool:
+        """False, with joints of NaN, for a fused hand that the camera does not see. Its angles are still known."""
+        return not math.isnan(self.pose.position[0])
+
+    @property
+    def at_origin(self) -> "HandState":
+        return replace(self, pose=Pose.of(self.side, angles=self.pose.angles))
+
+    @property
     def wrist_quaternion(self) -> Array:
         """(x, y, z, w) of the wrist's frame: z toward the elbow, and y out of the back of the hand."""
-        from scipy.spatial.transform import Rotation  # slow to import, and tracking does not need it
+        return quaternions(self.pose.rotation) if self.is_placed else np.full(4, np.nan)
 
-        return Rotation.from_matrix(self.pose.rotation).as_quat(canonical=True)  # type: ignore[no-any-return]
+    @property
+    def joints_from_wrist(self) -> Array:
+        """(21, 3) in the wrist's frame, so that they do not depend on where the hand is or how it is turned."""
+        return self.at_origin.joints
+
+    @property
+    def openxr_joints(self) -> OpenXRJoints:
+        return openxr_joints(rig_of(self.shape), self.pose, self.seen)
+
+    def moved(self, placement: Placement) -> "HandState":
+        return replace(self, pose=placement.of(self.pose))

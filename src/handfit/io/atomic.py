@@ -48,12 +48,17 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
+def check_empty(folder: Path) -> None:
+    with writing(folder):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise HandfitError(f"{folder} is there already. Name a new or empty folder, so that nothing is lost.")
+
+
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder. Its contents move into `folder`, which must be new or empty, if the block ends well."""
     with writing(folder):
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise HandfitError(f"{folder} is there already. Name a new or empty folder, so that nothing is lost.")
+        check_empty(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with _scratch(folder) as scratch:
             yield Path(scratch)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -42,10 +42,12 @@ def write_dataset(folder: Path, controller: Controller, batches: Iterable[Sequen
         count = 0
         for count, takes in enumerate(batches, 1):
             columns = list(zip(*takes, strict=True))
-            arrays = [*map(np.concatenate, columns[:_BY_SAMPLE]), *map(np.array, columns[_BY_SAMPLE:])]
+            arrays: list[Any] = [*map(np.concatenate, columns[:_BY_SAMPLE]), *map(np.array, columns[_BY_SAMPLE:])]
             lengths = [len(take.times) for take in takes]
             np.savez(_archive(draft, count), lengths=lengths, **dict(zip(Take._fields, arrays, strict=True)))
-        index = _Index(format="handfit-dataset", format_version=1, is_simulated=is_simulated, archives=count, controller=controller)
+        index = _Index(
+            format="handfit-dataset", format_version=1, is_simulated=is_simulated, archives=count, controller=controller
+        )
         (draft / "dataset.json").write_text(index.model_dump_json(indent=1, exclude_none=True) + "\n", encoding="utf-8")
 
 
@@ -57,14 +59,34 @@ def _takes_in(path: Path, electrodes: int) -> list[Take]:
         if [array.shape for array in arrays[:_BY_SAMPLE]] != [(ends[-1], *tail) for tail in tails]:
             raise ValueError("its arrays do not match the controller")
         columns = [*(np.split(array, ends[:-1]) for array in arrays[:_BY_SAMPLE]), arrays[_BY_SAMPLE]]
-        return [Take(*fields) for fields in zip(*columns, *(array.tolist() for array in arrays[_BY_SAMPLE + 1 :]), strict=True)]
+        return [
+            Take(*fields)
+            for fields in zip(*columns, *(array.tolist() for array in arrays[_BY_SAMPLE + 1 :]), strict=True)
+        ]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise HandfitError(f"{path} is missing or damaged ({error}). Make the data set again.") from error
 
 
 def read_dataset(folder: Path) -> Dataset:
     if not (folder / "dataset.json").is_file():
-        raise HandfitError(f"{folder} is not a data set. Make one with `handfit simulate dataset` or `handfit dataset`.")
+        raise HandfitError(
+            f"{folder} is not a data set. Make one with `handfit simulate dataset` or `handfit dataset`."
+        )
     index = read_json(folder / "dataset.json", _Index, "a data set that this version of handfit reads")
-    archives = (_takes_in(_archive(folder, number + 1), len(index.controller.names)) for number in range(index.archives))
+    archives = (
+        _takes_in(_archive(folder, number + 1), len(index.controller.names)) for number in range(index.archives)
+    )
     return Dataset(index.controller, [take for takes in archives for take in takes], index.is_simulated)
+
+
+def read_datasets(folders: Sequence[Path]) -> Dataset:
+    first, *others = map(read_dataset, folders)
+    for folder, other in zip(folders[1:], others, strict=True):
+        own, theirs = (
+            (each.controller.identity, each.controller.converter.counts_per_pf, *each.controller.idle_counts)
+            for each in (first, other)
+        )
+        if own != theirs:
+            raise HandfitError(f"{folder} and {folders[0]} are of different controllers.")
+        first.takes.extend(other.takes)
+    return first._replace(is_simulated=all(each.is_simulated for each in (first, *others)))

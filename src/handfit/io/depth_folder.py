@@ -1,21 +1,22 @@
 """A folder of 16-bit images with `camera.json`, and optionally `times.csv`."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from handfit.compiled import Array
 from handfit.depth.camera import Camera
 from handfit.errors import HandfitError
+from handfit.io.depth_image import IMAGE_SUFFIXES, check_float_unit, read_depth_image
+from handfit.io.growing import growing
+from handfit.io.recording import DepthFrames, Overrides, Recording
 from handfit.io.tables import read_rows
 
-_SUFFIXES = (".png", ".tif", ".tiff", ".pgm")
-_DEPTH_MODES = ("I;16", "I;16L", "I;16B", "I", "F")
+_UNFINISHED = ".unfinished"  # the image that is being written; the last row of times.csv may be waiting for it
 
 
 def _natural_key(name: str) -> list[str | int]:
@@ -35,6 +36,8 @@ def _listed_times(path: Path, names: list[str]) -> list[float]:
     for row in read_rows(path, ("file", "time_s")):
         name = PureWindowsPath(row.text("file")).name.lower()
         if name not in known:
+            if len(listed) == len(known) and path.with_name(_UNFINISHED).exists():
+                break
             raise row.fault(f"the folder has no image named {row.text('file')!r}. Restore it or remove the row.")
         if name in listed:
             raise row.fault(f"{row.text('file')} is listed twice.")
@@ -49,75 +52,59 @@ def _listed_times(path: Path, names: list[str]) -> list[float]:
     return times
 
 
-class DepthFolder:
-    """Iterate over it, as often as you like, for each frame's time and image."""
+def _file_named(folder: Path, name: str) -> Path | None:
+    return next((entry for entry in folder.iterdir() if entry.name.lower() == name), None)
 
-    def __init__(self, path: Path, camera: Camera | None = None, depth_scale: float | None = None) -> None:
+
+def camera_beside(folder: Path, overrides: Overrides) -> dict[str, Any]:
+    """The keys of the folder's `camera.json`. A faulty one does not matter if the user has named another."""
+    if (path := _file_named(folder, "camera.json")) is not None:
+        with suppress(*[HandfitError] * (overrides.camera is not None)):
+            return Camera.load(path).model_dump(exclude_none=True)
+    return {}
+
+
+def even_times(source: Path, count: int, camera: Camera) -> list[float]:
+    if camera.fps is None:
+        raise HandfitError(
+            f"The frame rate of {source} is unknown. Add fps to the camera file, give --fps, or add a times.csv."
+        )
+    return [index / camera.fps for index in range(count)]
+
+
+class DepthFolder(Recording):
+    def __init__(self, path: Path, overrides: Overrides = Overrides()) -> None:  # noqa: B008
         self.path = path
         try:
-            entries = {entry.name for entry in path.iterdir() if not entry.name.startswith(".")}
+            names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
         except OSError as error:
             raise HandfitError(f"Cannot open {path}: {error.strerror}. Name a folder of depth images.") from error
-        self._names = _in_order([name for name in entries if name.lower().endswith(_SUFFIXES)])
+        self._names = _in_order([name for name in names if name.lower().endswith(IMAGE_SUFFIXES)])
         if not self._names:
-            raise HandfitError(f"{path} holds no depth images. They must be 16-bit {', '.join(_SUFFIXES)} files.")
-        side_files = {name.lower(): path / name for name in entries if not name.lower().endswith(_SUFFIXES)}
-        if camera is None and "camera.json" not in side_files:
-            raise HandfitError(
-                f"{path} has no camera.json, so the intrinsics are unknown. Add one with fx, fy, cx, cy, width, "
-                "height, depth_scale and fps, or name one with --camera."
-            )
-        self.camera = camera or Camera.load(side_files["camera.json"])
-        if depth_scale is not None:
-            self.camera = self.camera.with_unit(depth_scale)
-        if "times.csv" in side_files:
-            self._times = np.array(_listed_times(side_files["times.csv"], self._names))
-        elif self.camera.fps is not None:
-            self._times = np.arange(len(self._names)) / self.camera.fps
-        else:
-            raise HandfitError(f"The frame rate of {path} is unknown. Add fps to the camera file, or add a times.csv.")
-        if self.read(0).dtype.kind == "f" and self.camera.depth_scale not in (None, 1.0):
-            raise HandfitError(
-                f"{path} holds float images, which must be in metres, but depth_scale is {self.camera.depth_scale:g}. "
-                "Convert them to metres and set depth_scale to 1."
-            )
+            raise HandfitError(f"{path} holds no depth images. They must be 16-bit {', '.join(IMAGE_SUFFIXES)} files.")
+        self.camera, listing = overrides.applied(path, camera_beside(path, overrides)), _file_named(path, "times.csv")
+        self._times = _listed_times(listing, self._names) if listing else even_times(path, len(self), self.camera)
+        check_float_unit(path, self.read(0), self.camera)
 
     def __len__(self) -> int:
         return len(self._names)
 
     def read(self, index: int) -> Array:
         path = self.path / self._names[index]
-        try:
-            with Image.open(path, formats=("PNG", "TIFF", "PPM")) as image:
-                if image.mode not in _DEPTH_MODES:
-                    kind = "an 8-bit" if image.mode in ("1", "L", "LA") else "a colour"
-                    raise HandfitError(
-                        f"it is {kind} picture, not depth. Export the raw 16-bit depth, not a colourised or 8-bit view."
-                    )
-                self.camera.check_size(*image.size)
-                return np.asarray(image)
-        except HandfitError as error:
-            raise HandfitError(f"{path}: {error}") from None
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise HandfitError(f"{path} is truncated or damaged ({error}). Restore it or remove it.") from error
+        return read_depth_image(path, path, self.camera)
 
-    def __iter__(self) -> Iterator[tuple[float, Array]]:
-        # Decoding takes about as long as tracking, so the next image is decoded meanwhile.
-        with ThreadPoolExecutor(1) as decoder:
-            coming = decoder.submit(self.read, 0)
-            for index, time_s in enumerate(self._times):
-                depth = coming.result()
-                if index + 1 < len(self):
-                    coming = decoder.submit(self.read, index + 1)
-                yield float(time_s), depth
+    def frames(self) -> DepthFrames:
+        for index, time_s in enumerate(self._times):
+            yield time_s, self.read(index)
 
 
 def write_depth_folder(folder: Path, camera: Camera, frames: Iterable[tuple[float, Array]]) -> None:
+    """The folder opens after every frame, so a kill or a full disk loses at most the one that is being written."""
     (folder / "camera.json").write_text(camera.as_json(), encoding="utf-8")
-    with (folder / "times.csv").open("w", encoding="utf-8", newline="") as file:
-        times = csv.writer(file, lineterminator="\n")
-        times.writerow(["file", "time_s"])
+    with growing(folder / "times.csv") as append:
+        append("file,time_s\n")
         for index, (time_s, depth) in enumerate(frames):
-            name = f"{index:06d}.png"
-            Image.fromarray(depth).save(folder / name, compress_level=1)
-            times.writerow([name, f"{time_s:.6f}"])
+            name, kind = (f"{index:06d}.tif", "TIFF") if depth.dtype.kind == "f" else (f"{index:06d}.png", "PNG")
+            Image.fromarray(depth).save(folder / _UNFINISHED, kind, compress_level=1)
+            append(f"{name},{time_s:.6f}\n")
+            (folder / _UNFINISHED).replace(folder / name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from handfit.depth.framing import centre_of
 from handfit.depth.lens import FARTHEST, NEAREST
 from handfit.frames import Frame
 from handfit.hand.joints import DIGIT_JOINTS, WRIST
+from handfit.hand.pose import Placement
 from handfit.hand.state import HandState
 
 _HEIGHT = 320
@@ -47,27 +49,27 @@ def _draw_hand(panel: Image.Image, hand: HandState, pixels: Array, dot: float) -
 def draw_overlay(frame: Frame, camera: Camera, mirrored: bool = False) -> Image.Image:
     assert frame.depth is not None
     image = camera.image(frame.depth, mirrored)
-    camera = camera.model_copy(update={"cx": image.lens.cx})
+    lens, (height, width) = image.lens, image.pixels.shape
     metres = image.pixels * np.float32(image.unit)
     metres[~((metres > NEAREST) & (metres < FARTHEST))] = 0
     centre = centre_of(frame.hands[0].joints) if frame.hands else None
-    scene = _shaded(metres, camera.fx, 0.6 if centre is None else centre[2])
+    scene = _shaded(metres, lens.fx, 0.6 if centre is None else centre[2])
 
-    zoom = _HEIGHT / camera.height
-    whole = scene.resize((round(zoom * camera.width), _HEIGHT), Image.Resampling.BILINEAR)
+    zoom = _HEIGHT / height
+    whole = scene.resize((round(zoom * width), _HEIGHT), Image.Resampling.BILINEAR)
     picture = Image.new("L", (whole.width + _HEIGHT, _HEIGHT))
     caption = "no hand"
     if centre is not None:
-        hand = frame.hands[0]
-        pixels = camera.project(hand.joints) + 0.5
-        _draw_hand(whole, hand, zoom * pixels, 1.5)
-        side = min(1.4 * hand.shape.hand_length * camera.fx / centre[2], 2 * camera.width)
-        corner = camera.project(centre) + 0.5 - side / 2
+        for hand in frame.hands[::-1]:
+            pixels = lens.project(hand.joints) + 0.5
+            _draw_hand(whole, hand, zoom * pixels, 1.5)
+        side = min(1.4 * hand.shape.hand_length * lens.fx / centre[2], 2 * width)
+        corner = lens.project(centre) + 0.5 - side / 2
         box = (*corner.tolist(), *(corner + side).tolist())
         close = scene.transform((_HEIGHT, _HEIGHT), Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
         _draw_hand(close, hand, (pixels - corner) * _HEIGHT / side, 3.5)
         picture.paste(close, (whole.width, 0))
-        caption = f"{hand.side} hand, confidence {hand.confidence:.2f}"
+        caption = "; ".join(f"{hand.side} hand, confidence {hand.confidence:.2f}" for hand in frame.hands)
     picture.paste(whole)
     pen = ImageDraw.Draw(picture)
     pen.line([whole.width, 0, whole.width, _HEIGHT], _WHITE // 2)
@@ -77,13 +79,17 @@ def draw_overlay(frame: Frame, camera: Camera, mirrored: bool = False) -> Image.
 
 
 @contextmanager
-def overlay_writer(path: Path, camera: Camera, mirrored: bool = False) -> Iterator[Callable[[Frame], None]]:
+def overlay_writer(
+    path: Path, camera: Camera, mirrored: bool, world: Placement | None
+) -> Iterator[Callable[[Frame], None]]:
     """Pictures go to the file one by one: Pillow's own animation writer holds them all in memory."""
     shown_until_ms: int | None = None
     with path.open("wb") as file:
 
         def write(frame: Frame) -> None:
             nonlocal shown_until_ms
+            if world is not None:
+                frame = replace(frame, hands=tuple(hand.moved(world.inverse) for hand in frame.hands))
             picture, now_ms = draw_overlay(frame, camera, mirrored), 10 * round(100 * frame.time_s)
             if shown_until_ms is None:
                 file.writelines(GifImagePlugin.getheader(picture, info={"loop": 0})[0])

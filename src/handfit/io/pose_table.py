@@ -11,7 +11,7 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.errors import HandfitError
 from handfit.frames import Frame
-from handfit.hand.joints import ANGLE_COUNT, ANGLE_NAMES, JOINT_COUNT, JOINT_NAMES
+from handfit.hand.joints import ANGLE_COUNT, ANGLE_NAMES, JOINT_COUNT, JOINT_NAMES, SIDES, Side, other_side
 from handfit.hand.state import HandState
 from handfit.io.tables import read_rows
 
@@ -33,15 +33,19 @@ def _cells(hand: HandState, space: str) -> str:
     numbers = np.r_[
         hand.confidence, hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen
     ]
-    return f"{hand.side},{space},{_NUMBERS % tuple(numbers.tolist())}"
+    return f"{hand.side},{space},{_NUMBERS % tuple(numbers.tolist())}".replace("nan", "")
 
 
 @contextmanager
-def pose_table_writer(path: Path, space: str = "camera") -> Iterator[Callable[[Frame], None]]:
+def pose_table_writer(path: Path, space: str = "camera", both: bool = False) -> Iterator[Callable[[Frame], None]]:
+    """With `both`, every frame has a row for each side."""
     with path.open("w", encoding="utf-8", newline="") as file:
 
         def write(frame: Frame) -> None:
-            for cells in [_cells(hand, space) for hand in frame.hands] or [_NO_HAND]:
+            rows = {hand.side: _cells(hand, space) for hand in frame.hands}
+            for cells in (
+                [rows.get(side, side + _NO_HAND) for side in SIDES[::-1]] if both else rows.values() or [_NO_HAND]
+            ):
                 file.write(f"{frame.index},{frame.time_s:.6f},{cells}\n")
 
         file.write(",".join(COLUMNS) + "\n")
@@ -53,17 +57,18 @@ class PoseTable(NamedTuple):
     joints: Array  # (row, 21, 3) metres; NaN without a hand
     times: Array  # (row,) NaN if the table has none
     spaces: set[str]  # those that the rows name
-    sides: set[str]
 
 
-def read_pose_table(path: Path) -> PoseTable:
-    """Any table with `frame` and the joints' positions, such as labels from another tool."""
+def read_pose_table(path: Path, side: Side | None = None) -> PoseTable:
+    """Any table with `frame` and the joints' positions, such as labels from another tool. `side` picks one of two hands."""
     frames: dict[int, float] = {}
-    positions, spaces, sides = array("d"), set(), set()
+    positions, spaces = array("d"), set()
     for row in read_rows(path, ["frame", *_POSITIONS[3:]]):
+        if side is not None and row.text("side").lower() == other_side(side):
+            continue
         frame, values = row.whole_number("frame"), row.numbers(_POSITIONS)
         if frame in frames:
-            raise row.fault(f"frame {frame} has a second row. Give a table of one hand.")
+            raise row.fault(f"frame {frame} has a second row. Give a table of one hand, or pick one with --hand.")
         if any(abs(value) > _FARTHEST_JOINT for value in values):
             raise row.fault(
                 f"a joint is over {_FARTHEST_JOINT:g} m away. Positions must be in metres, not millimetres."
@@ -71,8 +76,7 @@ def read_pose_table(path: Path) -> PoseTable:
         frames[frame] = row.number("time_s")
         positions.extend(values)
         spaces.add(row.text("space").lower())
-        sides.add(row.text("side").lower())
     if not frames:
         raise HandfitError(f"{path} has no rows.")
     joints = np.array(positions).reshape(-1, JOINT_COUNT, 3)
-    return PoseTable(np.array([*frames]), joints, np.array([*frames.values()]), spaces - {""}, sides - {""})
+    return PoseTable(np.array([*frames]), joints, np.array([*frames.values()]), spaces - {""})

@@ -1,8 +1,7 @@
 """The signals table: `time_s`, then one column of raw counts for each electrode."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.controller.layout import Controller
 from handfit.errors import HandfitError
-from handfit.frames import Frame
+from handfit.io.growing import growing
 from handfit.io.tables import Row, count_lines, read_rows
 from handfit.validation import column_name
 
@@ -48,21 +47,20 @@ class SignalsTable:
         for row in read_rows(self.path, ["time_s"]):
             time_s, counts = row.required_number("time_s"), np.array(row.numbers(self._names, may_be_grouped=True))
             if time_s < before:
-                raise row.fault(f"time_s runs backward, from {before:g} to {time_s:g}. Sort the rows, or split the file.")
+                raise row.fault(
+                    f"time_s runs backward, from {before:g} to {time_s:g}. Sort the rows, or split the file."
+                )
             if (counts > converter.top_count).any():
-                raise row.fault(f"a count of {np.nanmax(counts):g} does not fit in the controller's {converter.bits} bits.")
+                raise row.fault(
+                    f"a count of {np.nanmax(counts):g} does not fit in the controller's {converter.bits} bits."
+                )
             before = time_s
             yield time_s, counts
 
 
-@contextmanager
-def signals_writer(path: Path, controller: Controller) -> Iterator[Callable[[Frame], None]]:
+def write_signals(path: Path, controller: Controller, samples: Iterable[tuple[float, Array]]) -> None:
     cells = ",".join(["%.6f", *["%.10g"] * len(controller.names)]) + "\n"
-    with path.open("w", encoding="utf-8", newline="") as file:
-
-        def write(frame: Frame) -> None:
-            assert frame.counts is not None
-            file.write(cells % (frame.time_s, *frame.counts.tolist()))
-
-        file.write(",".join(["time_s", *controller.names]) + "\n")
-        yield write
+    with growing(path) as append:
+        append(",".join(["time_s", *controller.names]) + "\n")
+        for time_s, counts in samples:
+            append(cells % (time_s, *counts.tolist()))

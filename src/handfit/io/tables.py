@@ -82,9 +82,7 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
     missing = list(required)
     for number, line in enumerate(islice(lines, _HEADER_LINES), 1):
         for separator in _SEPARATORS:
-            names = [
-                column_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
+            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return number, separator, names

@@ -55,18 +55,26 @@ def _tensors(columns: Any, network: nn.Module | None = None) -> Batch:
 
 
 class DefaultLesson:
-    batch_size = 48 * _WINDOW
     usual_samples = 3_000_000
 
-    def __init__(self, controller: Controller, takes: Sequence[Take]) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        takes: Sequence[Take],
+        shares: Sequence[float] = (),
+        windows: int = 48,
+        known_share: float = 0.4,
+    ) -> None:
+        """Takes are drawn by their `shares`, or else by their lengths. In `known_share` of them the shape is told."""
         self._takes, self._conditioner, self._electrodes = takes, Conditioner(controller), len(controller.names)
-        self._shares = np.cumsum([len(take.times) for take in takes])
+        self._shares = np.cumsum([round(1e6 * share) for share in shares] or [len(take.times) for take in takes])
+        self.batch_size, self._known_share = windows * _WINDOW, known_share
 
     def network(self, width: float) -> DefaultNetwork:
         return DefaultNetwork(width, self._electrodes, torch.tensor(mean_joints(self._takes)))
 
     def recipe(self) -> Recipe:
-        return muon_recipe(DefaultNetwork.hidden_weights, rate=LR, decay=WD, cooling_share=0.8)
+        return muon_recipe(DefaultNetwork.hidden_weights, rate=0.015, decay=0.02, cooling_share=0.8)
 
     def example(self) -> Tensor:
         return torch.zeros(1, sum(self.network(0.1).sizes))
@@ -75,7 +83,7 @@ class DefaultLesson:
         count, seconds = len(take.times), take.times[-1] - take.times[0]
         span = min(max(round(count * rng.uniform(*_WINDOW_SECONDS) / max(seconds, 1e-3)), _WINDOW), count)
         samples = rng.integers(count - span + 1) + ((np.arange(_WINDOW) + rng.random()) * span / _WINDOW).astype(int)
-        is_warm, is_known = rng.random() < 0.5, rng.random() < 0.4
+        is_warm, is_known = rng.random() < 0.5, rng.random() < self._known_share
         features = self._conditioner.recording(take.times[samples], take.counts[samples], is_warm)
         told = take.shape + 0.6 * rng.random() ** 2 * _PROFILE_ERRORS @ rng.standard_normal(SHAPE_SIZE)
         return features, [[is_known]], [told], is_warm, take.joints[samples], take.weights[samples], [take.shape]
@@ -95,9 +103,9 @@ class DefaultLesson:
             "shape": 2 * ((belief.shape - shape) / network.shape_units).abs().mean(),
         }
 
-    def predict(self, network: DefaultNetwork, take: Take, samples: Array) -> Prediction:
+    def predict(self, network: DefaultNetwork, take: Take, samples: Array, knows_shape: bool = False) -> Prediction:
         features = self._conditioner.recording(take.times[samples], take.counts[samples], warm=True)
-        inputs = _tensors([[features], np.zeros((1, len(samples), 1)), [[take.shape]], [1]], network)
+        inputs = _tensors([[features], np.full((1, len(samples), 1), knows_shape), [[take.shape]], [1]], network)
         belief = network.over_takes(*inputs)
         return Prediction(belief.joints[0, :, 1:].numpy(force=True), belief.shape[0].mean(0).numpy(force=True))
 
@@ -118,7 +126,7 @@ class PaperLesson:
     def network(self, width: float) -> nn.Module:
         picture = self._controller.image
         network = paper_network(self._architecture, width, picture.rows, picture.columns)
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def recipe(self) -> Recipe:
         """The rate falls tenfold after 30 and 60 of 70 epochs, and at the same shares of any other budget."""
@@ -158,6 +166,3 @@ def mean_joints(takes: Sequence[Take]) -> Array:
     """(21, 3): the constant pose against which a model's error is judged."""
     totals = sum((take.joints * take.weights[..., None]).sum(axis=0, dtype=float) for take in takes)
     return np.asarray(totals / np.maximum(sum(take.weights.sum(axis=0, dtype=float) for take in takes), 1e-9)[:, None])
-
-
-LR = float(__import__("os").environ.get("LR", 0.02)); WD = float(__import__("os").environ.get("WD", 0.02))

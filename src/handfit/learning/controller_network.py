@@ -89,7 +89,7 @@ class DefaultNetwork(nn.Module):
 
     def forward(self, packed: Tensor) -> Tensor:
         """In the order that `DefaultEstimator` packs and unpacks."""
-        features, is_known, shape, memory = packed.split(self.sizes, dim=-1)
+        features, is_known, shape, memory = torch.split(packed, self.sizes, dim=-1)
         state, notes = self.look(features, is_known, shape)
         belief = self.conclude(state, memory)
         return torch.cat([belief.joints.flatten(-2), belief.errors, belief.shape, notes], dim=-1)

@@ -50,18 +50,22 @@ def _split(takes: Sequence[Take], needs_open: bool) -> tuple[list[Take], list[Ta
     training = [take for take in takes if not take.is_held_out]
     validation = [take for take in takes if take.is_held_out and (take.starts_open or not needs_open)]
     if not training or not validation:
-        raise HandfitError(f"The data set has no takes for {'validation' if training else 'training'}. Make a larger one.")
+        raise HandfitError(
+            f"The data set has no takes for {'validation' if training else 'training'}. Make a larger one."
+        )
     return training, validation[:: len(validation) // _VALIDATION_TAKES + 1]
 
 
-def _spread(take: Take) -> Array:
-    return np.unique(np.linspace(0, len(take.times) - 1, _VALIDATION_SAMPLES).astype(int))
+def _spread(take: Take, most: int = _VALIDATION_SAMPLES) -> Array:
+    return np.unique(np.linspace(0, len(take.times) - 1, most).astype(int))
 
 
-def _error_mm(takes: Sequence[Take], predict: Callable[[Take, Array], Array]) -> float:
+def weighted_error_mm(
+    takes: Sequence[Take], predict: Callable[[Take, Array], Array], most: int = _VALIDATION_SAMPLES
+) -> float:
     total = weight = 0.0
     for take in takes:
-        samples = _spread(take)
+        samples = _spread(take, most)
         weights = take.weights[samples, 1:].astype(float)
         total += (np.linalg.norm(predict(take, samples) - take.joints[samples, 1:], axis=-1) * weights).sum()
         weight += weights.sum()
@@ -116,7 +120,9 @@ def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Calla
     check_writable(output)
     training, validation = _split(dataset.takes, needs_open=not is_default)
     lesson: Lesson = (
-        DefaultLesson(dataset.controller, training) if is_default else PaperLesson(dataset.controller, training, plan.architecture)
+        DefaultLesson(dataset.controller, training)
+        if is_default
+        else PaperLesson(dataset.controller, training, plan.architecture)
     )
     torch.manual_seed(plan.seed)
     network = lesson.network(plan.width)
@@ -129,7 +135,9 @@ def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Calla
         steps,
         plan.seed,
         lesson.recipe(),
-        validate=lambda: _error_mm(validation, lambda take, samples: lesson.predict(network, take, samples).joints),
+        validate=lambda: weighted_error_mm(
+            validation, lambda take, samples: lesson.predict(network, take, samples).joints
+        ),
         check_steps=min(-(-steps // _CHECKS), _LONGEST_UNCHECKED),
         may_round=True,
         fingerprint=_fingerprint(dataset, plan),
@@ -139,11 +147,13 @@ def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Calla
 
     with torch.no_grad():
         shapes = [lesson.predict(network, take, _spread(take)).shape for take in validation]
-    misses = [SHAPE_UNITS if shape is None else shape - take.shape for shape, take in zip(shapes, validation, strict=True)]
+    misses = [
+        SHAPE_UNITS if shape is None else shape - take.shape for shape, take in zip(shapes, validation, strict=True)
+    ]
     shape_errors = np.maximum(np.sqrt(np.mean(np.square(misses), axis=0)), 0.1 * SHAPE_UNITS)
     card = _card(dataset, plan, min(error for _, error in history), shape_errors)
     export(network.cpu(), lesson.example(), output, metadata={CARD_KEY: card.model_dump_json(exclude_none=True)})
     checkpoint.unlink()
     constant = mean_joints(training)[1:]
     shown = [(step * lesson.batch_size, error) for step, error in history]
-    return Trained(card, _error_mm(validation, lambda *_: constant), shown)
+    return Trained(card, weighted_error_mm(validation, lambda *_: constant), shown)

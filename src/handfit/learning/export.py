@@ -11,6 +11,12 @@ from torch import Tensor, nn
 from handfit.io.atomic import replacing
 
 
+def _save(model: onnx.ModelProto, path: Path, metadata: dict[str, str]) -> None:
+    onnx.helper.set_model_props(model, {"format_version": "1"} | metadata)
+    with replacing(path) as draft:
+        onnx.save(model, draft, format="protobuf")
+
+
 def export(
     network: nn.Module, example: Tensor, path: Path, *, any_batch: bool = False, metadata: dict[str, str] | None = None
 ) -> None:
@@ -19,7 +25,12 @@ def export(
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            network.eval(), (example,), input_names=["input"], dynamic_shapes=shapes, optimize=not metadata, verbose=False
+            network.eval(),
+            (example,),
+            input_names=["input"],
+            dynamic_shapes=shapes,
+            optimize=not metadata,
+            verbose=False,
         )
     assert program is not None
     model = program.model_proto
@@ -27,13 +38,22 @@ def export(
     # The exporter records stack traces, which hold the paths of the machine that trained the network.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")
-    onnx.helper.set_model_props(model, {"format_version": "1"} | (metadata or {}))
-    with replacing(path) as draft:
-        onnx.save(model, draft, format="protobuf")
+    _save(model, path, metadata or {})
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
     """Take every weight that still fits. A layer whose size has changed with the hardware starts afresh."""
     own, stored = network.state_dict(), onnx.load(path, format="protobuf").graph.initializer
     weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored if each.name in own}
-    network.load_state_dict({name: weight for name, weight in weights.items() if weight.shape == own[name].shape}, strict=False)
+    network.load_state_dict(
+        {name: weight for name, weight in weights.items() if weight.shape == own[name].shape}, strict=False
+    )
+
+
+def with_weights(original: Path, network: nn.Module, path: Path, metadata: dict[str, str]) -> None:
+    """A copy of an exported model with the weights of `network`, which is far quicker than exporting that."""
+    model, weights = onnx.load(original, format="protobuf"), network.state_dict()
+    for stored in model.graph.initializer:
+        if stored.name in weights:
+            stored.CopyFrom(onnx.numpy_helper.from_array(weights[stored.name].numpy(force=True), stored.name))
+    _save(model, path, metadata)

@@ -60,11 +60,20 @@ class _Muon(torch.optim.Optimizer):
             weight.sub_((update.T if is_tall else update).reshape(weight.shape), alpha=group["lr"])
 
 
-def muon_recipe(hidden_weights: Callable[[Any], list[Tensor]], rate: float, decay: float, cooling_share: float) -> Recipe:
+def muon_recipe(
+    hidden_weights: Callable[[Any], list[Tensor]],
+    rate: float,
+    decay: float,
+    cooling_share: float,
+    plain_rate: float = 0.002,
+) -> Recipe:
     def optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
         hidden = hidden_weights(network)
         rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
-        return [_Muon(hidden, rate, decay), torch.optim.AdamW(rest, 0.002, (0.9, 0.98), weight_decay=0.03, fused=True)]
+        return [
+            _Muon(hidden, rate, decay),
+            torch.optim.AdamW(rest, plain_rate, (0.9, 0.98), weight_decay=0.03, fused=True),
+        ]
 
     def pace(step: int, steps: int) -> float:
         return min(step / min(_WARM_UP_STEPS, steps / 5), 1.0, (steps + 1 - step) / (cooling_share * steps))

@@ -6,18 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array
+from handfit.controller.body import body_of
+from handfit.controller.layout import Controller
 from handfit.depth.framing import centre_of
 from handfit.depth.lens import FARTHEST, Lens
 from handfit.depth.raycast import MISS
+from handfit.hand.held_body import Body
 from handfit.hand.joints import JOINT_COUNT, SIDES, Side
 from handfit.hand.kinematics import Placed, place
-from handfit.hand.pose import Pose
+from handfit.hand.pose import Placement, Pose
 from handfit.hand.shape import sample_shape
 from handfit.io.atomic import replacing
+from handfit.simulate.grip import hold
+from handfit.simulate.held_scene import random_body, solids_of
 from handfit.simulate.motion import natural_angles
+from handfit.simulate.movements import FREE, MOVEMENTS, perform
 from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, random_rotation, render, slab
 from handfit.simulate.sensor import Sensor, measure
+from handfit.simulate.solids import Solid
 
+_BUILT_IN = Controller.load()
 UNIT = 0.000125
 SHOT_SIZE = 120
 SHOT = np.dtype(
@@ -36,21 +44,31 @@ class _Person(NamedTuple):
     placed: Placed
     hand: Limb
     arm: Limb
+    controller: list[Solid]
 
 
-def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array) -> _Person:
+def _held_pose(rng: np.random.Generator, skin: Skin) -> tuple[Body, Pose]:
+    controller = _BUILT_IN if rng.random() < 0.5 else random_body(rng, _BUILT_IN)
+    movement, times = FREE if rng.random() < 0.6 else str(rng.choice(MOVEMENTS)), np.array([rng.uniform(0, 4)])
+    poses = hold(rng, controller, skin.rig, times, perform(rng, rng, movement, times))[0]
+    return body_of(controller), Pose(*(part[0] for part in poses))
+
+
+def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array, holds: bool = False) -> _Person:
     skin = Skin.random(rng, sample_shape(rng, hand_length, variety=1.25))
     rotation = random_rotation(rng)
     # Fingers that point at or away from the camera are rarer in use than on the sphere, and the arm hides the hand.
     while abs(rotation[2, 2]) > rng.uniform(0.65, 1.3):
         rotation = random_rotation(rng)
-    pose = Pose.of(side, rotation, angles=natural_angles(rng, skin.rig))
+    held = _held_pose(rng, skin) if holds else None
+    pose = Pose.of(side, rotation, angles=natural_angles(rng, skin.rig) if held is None else held[1].angles)
     pose = pose._replace(position=centre - centre_of(place(skin.rig, pose).spheres[:JOINT_COUNT, :3]))
     placed = place(skin.rig, pose)
     bend = np.radians(rng.normal([-8, 3], [26, 12]).clip([-75, -30], [70, 35]))
     shoulder = pose.position + 0.25 * rotation[:, 2] + rng.normal([0, 0, 0.2], 0.14)
     shoulder[2] = max(shoulder[2], 0.1)
-    return _Person(placed, fleshed(placed, skin), arm(placed, skin, bend, shoulder))
+    solids = [] if held is None else solids_of(held[0], Placement.between(held[1], pose))
+    return _Person(placed, fleshed(placed, skin), arm(placed, skin, bend, shoulder), solids)
 
 
 def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Array, objects: int) -> list[Array]:
@@ -77,12 +95,13 @@ def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Ar
     return places
 
 
-def shoot(rng: np.random.Generator, wide: bool) -> Array:
-    """One SHOT: a wide one for the finder, or a close-up for the proposer."""
+def shoot(rng: np.random.Generator, wide: bool, holds: bool) -> Array:
+    """One SHOT: a wide one for the finder, or a close-up for the proposer. With `holds`, of a hand on a controller."""
     hand_length = float(np.exp(rng.uniform(*np.log((0.1, 0.3) if wide and rng.random() < 0.6 else (0.16, 0.21)))))
+    hand_length = float(np.clip(hand_length, 0.14, 0.235)) if holds else hand_length
     centre = np.array([0, 0, hand_length * np.exp(rng.uniform(np.log(1.3), np.log(6)))])
-    person = _person(rng, "right", hand_length, centre)
-    scene = Scene(person.hand, [person.arm], [])
+    person = _person(rng, "right", hand_length, centre, holds)
+    scene = Scene(person.hand, [person.arm], person.controller)
     aims_elsewhere = not wide and rng.random() < 0.07
     objects = rng.integers(7) if wide else 2 if aims_elsewhere else rng.choice([0, 0, 0, 1, 2])
     places = _surround(rng, scene, centre, person.placed.spheres, int(objects))
@@ -117,13 +136,13 @@ def shoot(rng: np.random.Generator, wide: bool) -> Array:
     shot["shows_hand"] = is_hand.any()
     # A hand that is mostly hidden or out of view is neither a fair example nor a fair counter-example.
     if scene.hand is not None and is_hand.sum() * (pitch / hand_length) ** 2 < 0.075:
-        return shoot(rng, wide)
+        return shoot(rng, wide, holds)
     return shot
 
 
-def store_shots(path: Path, seed: list[int], count: int, wide: bool) -> None:
+def store_shots(path: Path, seed: list[int], count: int, wide: bool, holds: bool) -> None:
     """Render `count` shots into a `.npy` file, unless an earlier run did."""
     if not path.exists():
         rng = np.random.default_rng(seed)
         with replacing(path) as draft:
-            np.save(draft, np.array([shoot(rng, wide) for _ in range(count)]))
+            np.save(draft, np.array([shoot(rng, wide, holds) for _ in range(count)]))

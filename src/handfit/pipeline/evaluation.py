@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from handfit.errors import HandfitError
+from handfit.hand.joints import Side
 from handfit.hand.metrics import compare
 from handfit.io.pose_table import read_pose_table
 
 
-def evaluate(poses: str | Path, labels: str | Path) -> dict[str, float | None]:
+def evaluate(poses: str | Path, labels: str | Path, hand: Side | None = None) -> dict[str, float | None]:
     """Rows are matched by `frame`. A frame without a row of labels is ignored, and one without a pose is missed."""
-    estimate, truth = read_pose_table(Path(poses)), read_pose_table(Path(labels))
+    estimate, truth = read_pose_table(Path(poses), hand), read_pose_table(Path(labels), hand)
     if estimate.spaces and truth.spaces and estimate.spaces != truth.spaces:
         raise HandfitError(
             f"The poses are in {min(estimate.spaces)} space and the labels in {min(truth.spaces)} space. "

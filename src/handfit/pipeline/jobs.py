@@ -1,16 +1,19 @@
 """A source with the trackers that follow it: one for each hand."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
 
 from handfit.compiled import Array
 from handfit.controller.tracker import ControllerTracker
 from handfit.depth.camera import Camera
-from handfit.depth.tracker import DepthTracker
+from handfit.depth.held_tracker import HeldTracker
+from handfit.depth.tracker import DepthTracker, update_together
 from handfit.frames import Frame
 from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
+from handfit.io.live import LiveSource
 from handfit.pipeline.summary import ControllerSummary, DepthSummary, Summary
+from handfit.simulate.rehearsal import rehearsal_frame
 
 
 class Source(Protocol):
@@ -29,10 +32,6 @@ class Tracker(Protocol):
     @property
     def profile(self) -> Profile | None: ...
 
-    def update(self, sample: Array, time_s: float | None = None, /) -> HandState | None: ...
-
-    def restarted(self) -> Self: ...
-
 
 class Job(Protocol):
     space: str
@@ -48,18 +47,37 @@ class Job(Protocol):
 
     def restart(self) -> None: ...
 
+    def prepare(self, progress: Callable[..., Any]) -> None:
+        """A live job compiles and loads all that it needs here, so that it does not stall when the hand appears."""
+
     def new_summary(self) -> Summary: ...
+
+
+def warm_up_controller(like: ControllerTracker) -> None:
+    controller, model = like.controller, like.model
+    touch = 2 * model.card.least_level * controller.converter.counts_per_pf / 1000
+    if hand := ControllerTracker(controller, model=model).update(controller.idle_counts + touch):
+        hand.openxr_joints  # noqa: B018
 
 
 class DepthJob:
     space = "camera"
 
-    def __init__(self, source: DepthSource, trackers: list[DepthTracker]) -> None:
+    def __init__(self, source: DepthSource, trackers: Sequence[DepthTracker | HeldTracker]) -> None:
         self.source: Source = source
         self.trackers, self.camera, self.mirrored = trackers, source.camera, trackers[0].mirrored
 
     def hands(self, sample: Array, time_s: float) -> list[HandState | None]:
-        return [tracker.update(sample, time_s) for tracker in self.trackers]
+        bare = [tracker for tracker in self.trackers if isinstance(tracker, DepthTracker)]
+        return (
+            update_together(bare, sample, time_s) if bare else [each.update(sample, time_s) for each in self.trackers]
+        )
+
+    def prepare(self, progress: Callable[..., Any]) -> None:
+        if isinstance(self.source, LiveSource):
+            depth, tracker = rehearsal_frame(self.camera), self.trackers[0].fresh()
+            for _ in range(3):
+                tracker.update(depth)
 
     def frame(self, index: int, time_s: float, hands: tuple[HandState, ...], sample: Array) -> Frame:
         return Frame(index, time_s, hands, depth=sample)
@@ -81,6 +99,10 @@ class ControllerJob:
     def hands(self, sample: Array, time_s: float) -> list[HandState | None]:
         rows = sample.reshape(len(self.trackers), -1)
         return [tracker.update(counts, time_s) for tracker, counts in zip(self.trackers, rows, strict=True)]
+
+    def prepare(self, progress: Callable[..., Any]) -> None:
+        if isinstance(self.source, LiveSource):
+            warm_up_controller(self.trackers[0])
 
     def frame(self, index: int, time_s: float, hands: tuple[HandState, ...], sample: Array) -> Frame:
         return Frame(index, time_s, hands, counts=sample)

@@ -1,39 +1,55 @@
-"""Sending a run's frames to files."""
+"""Sending a run's frames to files and receivers."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from handfit.errors import HandfitError
 from handfit.frames import Frame
+from handfit.io.animation import NothingToAnimateError, animation_writer
 from handfit.io.atomic import check_writable, replacing, writing
 from handfit.io.overlay import overlay_writer
 from handfit.io.pose_table import pose_table_writer
 from handfit.io.profile_file import save_profile
+from handfit.io.sender import Sender
 from handfit.pipeline.jobs import DepthJob
 from handfit.pipeline.tracking import Tracking
 
+_LONGEST_PAUSE = 1.0
 _Writer = AbstractContextManager[Callable[[Frame], None]]
 
 
 def _overlay(path: Path, run: Tracking) -> _Writer:
     if not isinstance(run.job, DepthJob):
         raise HandfitError("An overlay is drawn on depth images, and a controller has none. Write a .csv.")
-    return overlay_writer(path, run.job.camera, run.job.mirrored)
+    return overlay_writer(path, run.job.camera, run.job.mirrored, run.world)
+
+
+def _gltf(path: Path, run: Tracking) -> _Writer:
+    from handfit.io.gltf import save_glb
+
+    return animation_writer(path, run.space, save_glb)
+
+
+def _bvh(path: Path, run: Tracking) -> _Writer:
+    from handfit.io.bvh import save_bvh
+
+    return animation_writer(path, run.space, save_bvh)
 
 
 _FORMATS: dict[str, Callable[[Path, Tracking], _Writer]] = {
-    ".csv": lambda path, run: pose_table_writer(path, run.job.space),
+    ".csv": lambda path, run: pose_table_writer(path, run.space, both=len(run.job.trackers) > 1),
     ".gif": _overlay,
+    ".glb": _gltf,
+    ".bvh": _bvh,
 }
 
 
 def check_outputs(paths: Sequence[Path], profile_path: Path | None, inputs: Iterable[Path] = ()) -> None:
     for path in paths:
         if path.suffix.lower() not in _FORMATS:
-            raise HandfitError(
-                f"The name {path} does not say which format to write. End it in {' or '.join(_FORMATS)}."
-            )
+            raise HandfitError(f"The name {path} does not say which format to write. End it in {', '.join(_FORMATS)}.")
     taken = {path.resolve() for path in inputs}
     for path in [*paths, *filter(None, [profile_path])]:
         if path.resolve() in taken:
@@ -41,19 +57,57 @@ def check_outputs(paths: Sequence[Path], profile_path: Path | None, inputs: Iter
         taken.add(path.resolve())
 
 
-def write_outputs(run: Tracking, paths: Sequence[Path], profile_path: Path | None = None) -> None:
-    """Run to the end. Every file is opened first, and replaces an older one only when it is whole."""
+@contextmanager
+def _file(path: Path, run: Tracking, notes: list[str]) -> Iterator[Callable[[Frame], None]]:
+    try:
+        with replacing(path) as draft, _FORMATS[path.suffix.lower()](draft, run) as write:
+            yield write
+        notes.append(f"Wrote {path}.")
+    except NothingToAnimateError:
+        notes.append(f"{path} was not written: there is no hand to animate.")
+
+
+def _at_its_own_pace(run: Tracking) -> Iterator[Frame]:
+    offset = None
+    for frame in run:
+        offset = time.monotonic() - frame.time_s if offset is None else offset
+        time.sleep(min(max(frame.time_s + offset - time.monotonic(), 0), _LONGEST_PAUSE))
+        offset = min(offset, time.monotonic() - frame.time_s)
+        yield frame
+
+
+def write_outputs(
+    run: Tracking, paths: Sequence[Path], profile_path: Path | None = None, send: Sequence[str] = ()
+) -> list[str]:
+    """Run to the end. Every output is opened first, and a file replaces an older one only when it is whole.
+
+    A recording that is sent is played at its own pace. Returns what became of each receiver and of any file left out.
+    """
     check_outputs(paths, profile_path)
     if profile_path is not None:
         check_writable(profile_path)
-    with ExitStack() as files:
-        writers = []
-        for path in paths:
-            draft = files.enter_context(replacing(path))
-            writers.append(files.enter_context(_FORMATS[path.suffix.lower()](draft, run)))
-        for frame in run:
-            for path, write in zip(paths, writers, strict=True):
-                with writing(path):
-                    write(frame)
+    notes: list[str] = []
+    failure = None
+    with ExitStack() as outputs:
+        outputs.callback(run.close)
+        senders = [outputs.enter_context(Sender(address, run.space, smooth=not run.is_smoothed)) for address in send]
+        writers = [outputs.enter_context(_file(path, run, notes)) for path in paths]
+        try:
+            for frame in _at_its_own_pace(run) if senders and not run.is_live else run:
+                for sender in senders:
+                    sender.send(frame)
+                for path, write in zip(paths, writers, strict=True):
+                    with writing(path):
+                        write(frame)
+        except HandfitError as error:
+            if not (run.is_live and run.summary.frames) or isinstance(error.__cause__, OSError):
+                raise
+            failure = error  # a live run cannot be repeated, so what it has tracked is kept
     if profile_path is not None and run.profile is not None and run.summary.tracked:
         save_profile(run.profile, profile_path)
+        notes.append(f"Wrote {profile_path}.")
+    elif profile_path is not None:
+        notes.append(f"{profile_path} was not written: no hand was measured.")
+    if failure is not None:
+        raise HandfitError(f"{failure} The outputs hold the frames up to that point.") from failure
+    return [*notes[::-1], *map(str, senders)]

@@ -1,6 +1,6 @@
 """A data set from users' own signal and pose tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,10 +41,15 @@ def _labels_at(path: Path, times: Array) -> Array:
     return np.asarray(joints[before] + share[:, None, None] * (joints[after] - joints[before]))
 
 
+def starts_open(controller: Controller, times: Array, counts: Array) -> bool:
+    lightest = np.percentile([total_signal(controller, sample) for sample in counts], _OPEN_PERCENTILE)
+    return bool(total_signal(controller, baseline_of(times, counts)) < _OPEN_MARGIN * lightest)
+
+
 def _take(folder: Path, controller: Controller) -> Take:
     times, counts = map(np.array, zip(*SignalsTable(folder / "signals.csv", controller), strict=True))
     joints = _labels_at(folder / "labels.csv", times)
-    is_labelled = np.isfinite(joints).all(axis=2).any(axis=1)
+    is_labelled = np.isfinite(joints.sum(axis=2)).any(axis=1)
     if is_labelled.sum() < _HELD_OUT_EVERY:
         raise HandfitError(f"The labels in {folder} cover almost none of its signals. Are both on the same clock?")
     shape = shape_from_joints(joints)
@@ -52,25 +57,30 @@ def _take(folder: Path, controller: Controller) -> Take:
         raise HandfitError(f"The hand in {folder} is {1000 * shape.hand_length:.0f} mm long. Give labels in metres.")
     times, counts, joints = times[is_labelled], counts[is_labelled], joints[is_labelled]
     joints = joints @ MIRROR if is_left(shape, joints) else joints
-    lightest = np.percentile([total_signal(controller, sample) for sample in counts], _OPEN_PERCENTILE)
-    starts_open = bool(total_signal(controller, baseline_of(times, counts)) < _OPEN_MARGIN * lightest)
-    arrays = counts.astype(np.float32), np.nan_to_num(joints).astype(np.float32), np.isfinite(joints).all(axis=2).astype(np.float16)
-    return Take(times, *arrays, shape.values, folder.resolve().parent.name, folder.resolve().name, starts_open, False)
+    arrays = (
+        counts.astype(np.float32),
+        np.nan_to_num(joints).astype(np.float32),
+        np.isfinite(joints.sum(axis=2)).astype(np.float16),
+    )
+    return Take(
+        times,
+        *arrays,
+        shape.values,
+        folder.resolve().parent.name,
+        folder.resolve().name,
+        starts_open(controller, times, counts),
+        False,
+    )
 
 
-def _part(take: Take, samples: slice) -> Take:
-    return take._replace(**{name: getattr(take, name)[samples] for name in ("times", "counts", "joints", "weights")})
-
-
-def _batches(folders: Sequence[Path], controller: Controller) -> Iterator[list[Take]]:
+def split_for_validation(takes: Iterable[Take], count: int) -> Iterator[list[Take]]:
     """Every fourth take is held out or, with fewer than four, the last quarter of each."""
-    for number, folder in enumerate(folders, 1):
-        take = _take(folder, controller)
-        if len(folders) >= _HELD_OUT_EVERY:
+    for number, take in enumerate(takes, 1):
+        if count >= _HELD_OUT_EVERY:
             yield [take._replace(is_held_out=number % _HELD_OUT_EVERY == 0)]
         else:
             cut = len(take.times) - len(take.times) // _HELD_OUT_EVERY
-            yield [_part(take, np.s_[:cut]), _part(take, np.s_[cut:])._replace(is_held_out=True, starts_open=False)]
+            yield [take.part(np.s_[:cut]), take.part(np.s_[cut:])._replace(is_held_out=True, starts_open=False)]
 
 
 def collect_dataset(sources: Sequence[Path], output: Path, controller: Controller) -> int:
@@ -79,7 +89,10 @@ def collect_dataset(sources: Sequence[Path], output: Path, controller: Controlle
     for source in sources:
         found = sorted(path.parent for path in source.rglob("signals.csv"))
         if not found:
-            raise HandfitError(f"There is no signals.csv in or under {source}. Name folders of signals.csv and labels.csv.")
+            raise HandfitError(
+                f"There is no signals.csv in or under {source}. Name folders of signals.csv and labels.csv."
+            )
         folders |= {folder.resolve(): folder for folder in found}
-    write_dataset(output, controller, _batches([*folders.values()], controller), is_simulated=False)
+    takes = (_take(folder, controller) for folder in folders.values())
+    write_dataset(output, controller, split_for_validation(takes, len(folders)), is_simulated=False)
     return len(folders)

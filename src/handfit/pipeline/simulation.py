@@ -22,7 +22,8 @@ from handfit.io.controller_file import write_controller
 from handfit.io.dataset import write_dataset
 from handfit.io.depth_folder import write_depth_folder
 from handfit.io.pose_table import pose_table_writer, read_pose_table
-from handfit.io.signals_table import signals_writer
+from handfit.io.signals_table import write_signals
+from handfit.simulate.paired import PairedTake
 from handfit.simulate.population import crowd_take, subject_takes
 from handfit.simulate.take import Motion, SimulatedTake
 
@@ -47,14 +48,10 @@ def write_labelled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) 
 
 def write_labelled_signals(folder: Path, take: SimulatedTake) -> None:
     """`signals.csv`, `controller.toml`, and the true hand as `labels.csv`."""
-    with (
-        filling(folder) as draft,
-        signals_writer(draft / "signals.csv", take.controller) as write_signals,
-        pose_table_writer(draft / "labels.csv", "controller") as write_label,
-    ):
+    with filling(folder) as draft, pose_table_writer(draft / "labels.csv", "controller") as write_label:
         write_controller(draft / "controller.toml", take.controller)
+        write_signals(draft / "signals.csv", take.controller, take)
         for frame in take.frames():
-            write_signals(frame)
             write_label(frame)
 
 
@@ -71,7 +68,10 @@ def motion_from_table(path: Path) -> Motion:
 
 
 def _crowd_batch(controller: Controller, seed: int, hands: int, number: int) -> list[Take]:
-    return [crowd_take(controller, seed, index) for index in range(hands)[number * _HANDS_IN_AN_ARCHIVE :][:_HANDS_IN_AN_ARCHIVE]]
+    return [
+        crowd_take(controller, seed, index)
+        for index in range(hands)[number * _HANDS_IN_AN_ARCHIVE :][:_HANDS_IN_AN_ARCHIVE]
+    ]
 
 
 def write_simulated_dataset(
@@ -97,3 +97,15 @@ def write_simulated_dataset(
 
     write_dataset(folder, controller, batches(), is_simulated=True)
     return hands
+
+
+def write_paired(folder: Path, take: PairedTake, frames: Iterable[Frame]) -> None:
+    """Both sensors' recordings, and the truth in the camera's frame for each sample and for each of `frames`."""
+    with filling(folder) as draft:
+        write_labelled_depth(draft / "depth", take.camera, frames)
+        (draft / "depth" / "labels.csv").rename(draft / "depth-labels.csv")
+        write_controller(draft / "controller.toml", take.signals.controller)
+        write_signals(draft / "signals.csv", take.signals.controller, take.signals)
+        with pose_table_writer(draft / "labels.csv") as write_label:
+            for frame in take.labels():
+                write_label(frame)

@@ -11,6 +11,7 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.controller.tracker import ControllerTracker
 from handfit.depth.camera import Camera
+from handfit.depth.held_tracker import HeldTracker
 from handfit.depth.tracker import DepthTracker
 from handfit.errors import HandfitError
 from handfit.frames import Frame
@@ -74,7 +75,7 @@ class ControllerSummary(Summary):
 
 
 class DepthSummary(Summary):
-    def __init__(self, camera: Camera, trackers: Sequence[DepthTracker]) -> None:
+    def __init__(self, camera: Camera, trackers: Sequence[DepthTracker | HeldTracker]) -> None:
         super().__init__(trackers)
         self._camera = camera
         self._sure_frames = self._absurd_frames = 0

@@ -1,14 +1,18 @@
-"""Tracking a whole recording, from either sensor."""
+"""One run of a job: its passes, its smoothing and its frame."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Protocol
 
 from handfit.compiled import Array
 from handfit.frames import Frame
+from handfit.hand.pose import Placement
 from handfit.hand.profile import Profile
+from handfit.hand.smoothing import Smoother
 from handfit.hand.state import HandState
+from handfit.io.live import LiveSource
 from handfit.pipeline.jobs import Job
 
 # A shape changes little after this many frames of a hand, so a long recording is not tracked twice throughout.
@@ -22,14 +26,23 @@ class Progress(Protocol):
 class Tracking(Iterator[Frame]):
     """The frames of one run, in order. `summary` and `profile` describe the run so far."""
 
-    def __init__(self, job: Job, learn_first: bool) -> None:
-        self.job, self.summary = job, job.new_summary()
+    def __init__(self, job: Job, learn_first: bool, smooth: bool = False, world: Placement | None = None) -> None:
+        self.job, self.summary, self.world = job, job.new_summary(), world
+        self.space = job.space if world is None else "world"
+        self.is_smoothed, self.is_live = smooth, isinstance(job.source, LiveSource)
         self.progress: Progress | None = None
+        self.tracking_seconds = 0.0
         self._is_stopped = False
+        self._smoother = Smoother()
         self._frames = self._run(learn_first)
 
     def __next__(self) -> Frame:
-        return next(self._frames)
+        frame = next(self._frames)
+        if self.is_smoothed:
+            frame = replace(frame, hands=self._smoother(frame.hands, frame.time_s))
+        if self.world is not None:
+            frame = replace(frame, hands=tuple(hand.moved(self.world) for hand in frame.hands))
+        return frame
 
     @property
     def profile(self) -> Profile | None:
@@ -38,6 +51,12 @@ class Tracking(Iterator[Frame]):
     def stop(self) -> None:
         """End early, after giving every frame that has been tracked. A signal handler or a thread may call it."""
         self._is_stopped = True
+        if isinstance(self.job.source, LiveSource):
+            self.job.source.stop()
+
+    def close(self) -> None:
+        """Let go of the source's files or device, if the run is left before its end."""
+        self._frames.close()
 
     def _frame(self, index: int, time_s: float, hands: Sequence[HandState | None], sample: Array) -> Frame:
         frame = self.job.frame(index, time_s, tuple(filter(None, hands)), sample)
@@ -48,17 +67,21 @@ class Tracking(Iterator[Frame]):
     def _pass(self, stage: str) -> Iterator[tuple[Frame, Sequence[HandState | None]]]:
         job, self.summary = self.job, self.job.new_summary()
         for index, (time_s, sample) in enumerate(job.source):
+            began = time.perf_counter()
             hands = job.hands(sample, time_s)
+            self.tracking_seconds += time.perf_counter() - began
             if self.progress is not None:
                 self.progress(stage, index + 1, len(job.source), job.trackers[0].status)
             yield self._frame(index, time_s, hands, sample), hands
             if self._is_stopped:
                 return
 
-    def _run(self, learn_first: bool) -> Iterator[Frame]:
+    def _run(self, learn_first: bool) -> Generator[Frame, None, None]:
+        self.job.prepare(self.progress or (lambda *_: None))
         if not learn_first:
             yield from (frame for frame, _ in self._pass("Tracking"))
-            self.summary.check()
+            if not self.is_live:  # a refusal now would throw away the outputs of a run that cannot be repeated
+                self.summary.check()
             return
         drafts: dict[int, Sequence[HandState | None]] = {}
         for frame, hands in self._pass("Measuring the hand"):

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array, frozen, helper, kernel
-from handfit.controller.body import Body, body_of, distance_to, distances_to, electrode_areas, electrode_points
+from handfit.controller.body import body_of, electrode_areas, electrode_points
 from handfit.controller.layout import Controller
 from handfit.hand.distance import single, skin_distances
+from handfit.hand.held_body import Body, distance_to, distances_to
 from handfit.hand.joints import MIDDLE_MCP, WRIST
 from handfit.hand.solver import solve_in_place
 from handfit.hand.surface import CONES, DIGIT_CONE_COUNT, SPHERE_COUNT, SPHERE_NAMES
@@ -121,13 +122,19 @@ def _fill_potentials(matrix: Array, shells: Array) -> None:
 
 
 @helper
-def _add_far_field(density: Array, electrodes: _Electrodes, shells: Array, charges: Array, constants: Constants) -> None:
+def _add_far_field(
+    density: Array, electrodes: _Electrodes, shells: Array, charges: Array, constants: Constants
+) -> None:
     centres, normals = electrodes.centres, electrodes.normals
     shade, edge_gain, edge_reach = single(constants.shade), single(constants.edge_gain), single(constants.edge_reach)
     for shell in range(_SHELL_COUNT):
         strength = single(2 * constants.far_gain * charges[0, shell] * shells[4, shell])
         for e in range(len(density)):
-            x, y, z = shells[0, shell] - centres[0, e], shells[1, shell] - centres[1, e], shells[2, shell] - centres[2, e]
+            x, y, z = (
+                shells[0, shell] - centres[0, e],
+                shells[1, shell] - centres[1, e],
+                shells[2, shell] - centres[2, e],
+            )
             inverse = single(1) / math.sqrt(x * x + y * y + z * z + single(0.15) * electrodes.areas[e])
             facing = (x * normals[0, e] + y * normals[1, e] + z * normals[2, e]) * inverse
             edge = edge_gain * electrodes.exposures[e] / (single(1) + edge_reach * inverse)
@@ -174,7 +181,9 @@ class FastCapacitance:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         samples = electrode_points(controller, _SAMPLES_PER_SIDE).T.reshape(3, -1)
         tables = centres.T, normals.T, electrode_areas(controller), _exposures(self._body, centres), samples
-        self._electrodes = _Electrodes(*(np.array(table, np.float32, order="C") for table in tables), air_gap(controller))
+        self._electrodes = _Electrodes._make(
+            [*(np.array(table, np.float32, order="C") for table in tables), air_gap(controller)]
+        )
 
     def __call__(self, spheres: Array, constants: Constants = Constants()) -> Array:  # noqa: B008
         """Farads (time, electrode) for a hand's spheres (time, sphere, 4)."""

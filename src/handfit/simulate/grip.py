@@ -6,9 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from handfit.compiled import Array, frozen, helper, kernel
-from handfit.controller.body import Body, body_of, distance_to
-from handfit.controller.layout import Controller, Strap
+from handfit.controller.body import body_of, usual_grip
+from handfit.controller.layout import Controller
 from handfit.hand.equations import sphere_along
+from handfit.hand.held_body import Body, distance_to, normal_at
 from handfit.hand.joints import ANGLE_COUNT, DIGIT_JOINTS, LOWER_LIMITS, THUMB_TIP, UPPER_LIMITS
 from handfit.hand.kinematics import Placed, place
 from handfit.hand.pose import Pose
@@ -19,25 +20,14 @@ from handfit.vectors import Vector, advanced, clamped, cross, dot, minus, row
 # Digits close on the body from this pose, in which they are clear of it.
 _CLEAR = frozen(np.radians([-35, 5, -5, -5, *[-10, 0, 0, 0] * 4]))
 _PALM_CONES = frozen(np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)), np.int64)
-_PALM_FACING_THE_GRIP = frozen([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 _INDEX_MCP = int(DIGIT_JOINTS[1, 0])
-_KNUCKLE_LEAD = 0.006  # how far the index knuckle lies in front of the grip's axis
+_STAND_OFF = 0.004  # from which the palm comes to rest
 _CLOSING_STEPS, _SETTLING_STEPS = 8, 8
 _YIELDING = frozen([1.0, 0.3, 1.5, 2.5])  # how readily each of a digit's hinges gives way
 _LONGEST_PUSH = 0.3  # radians
 _PRESS = 0.0005, 0.0015  # how far a digit's flesh gives way; the palm gives twice as far
 _SLIDING_SECONDS = 0.04
 _CREEP = 0.12  # the share of the strap's play through which a grip drifts during a take
-
-
-@helper
-def _normal(body: Body, point: Vector, distance: float) -> Vector:
-    blocks, step = len(body.blocks), 1e-4
-    return (
-        (distance_to(body, advanced(point, (1.0, 0.0, 0.0), step), blocks) - distance) / step,
-        (distance_to(body, advanced(point, (0.0, 1.0, 0.0), step), blocks) - distance) / step,
-        (distance_to(body, advanced(point, (0.0, 0.0, 1.0), step), blocks) - distance) / step,
-    )
 
 
 @helper
@@ -55,7 +45,7 @@ def _contact(body: Body, spheres: Array, cone: int, press: float) -> tuple[float
     under_the_top = body.top_height + spheres[THUMB_TIP, 3] - spheres[THUMB_TIP, 1]
     if CONES[cone, 1] == THUMB_TIP and under_the_top > depth:
         return under_the_top, row(spheres, THUMB_TIP), (0.0, 1.0, 0.0)
-    return depth, deepest, _normal(body, deepest, its_distance) if depth > press else (0.0, 0.0, 0.0)
+    return depth, deepest, normal_at(body, deepest, its_distance) if depth > press else (0.0, 0.0, 0.0)
 
 
 @helper
@@ -78,7 +68,9 @@ def _push_out(body: Body, placed: Placed, digit: int, press: float, angles: Arra
             pushes[1, hinge] = 0.0 if is_stopped else _YIELDING[hinge] * slope
             reach += slope * pushes[1, hinge]
         for hinge in range(bone + 2):
-            pushes[0, hinge] += clamped(max(depth - press, 0.0) * pushes[1, hinge] / reach, -_LONGEST_PUSH, _LONGEST_PUSH)
+            pushes[0, hinge] += clamped(
+                max(depth - press, 0.0) * pushes[1, hinge] / reach, -_LONGEST_PUSH, _LONGEST_PUSH
+            )
     for hinge in range(4):
         angle = 4 * digit + hinge
         angles[angle] = clamped(angles[angle] + pushes[0, hinge], LOWER_LIMITS[angle], UPPER_LIMITS[angle])
@@ -113,7 +105,9 @@ def _close_on(body: Body, rig: Rig, poses: Pose, press: float, closing_steps: in
             _rest_palm(body, rig, pose, 2 * press)
         for step in range(closing_steps + _SETTLING_STEPS):
             for angle in range(ANGLE_COUNT if step < closing_steps else 0):
-                pose.angles[angle] = clamped(pose.angles[angle] + stride[angle], LOWER_LIMITS[angle], UPPER_LIMITS[angle])
+                pose.angles[angle] = clamped(
+                    pose.angles[angle] + stride[angle], LOWER_LIMITS[angle], UPPER_LIMITS[angle]
+                )
             placed, worst = place(rig, pose), 0.0
             for digit in range(DIGIT_CONE_COUNT // 3):
                 worst = max(worst, _push_out(body, placed, digit, press, pose.angles, pushes))
@@ -131,15 +125,17 @@ def _turns(axis: int, angles: Array) -> Array:
     return turns
 
 
-def _strapped_in(rng: np.random.Generator, strap: Strap, body: Body, rig: Rig, times: Array, angles: Array) -> Pose:
+def _strapped_in(rng: np.random.Generator, controller: Controller, rig: Rig, times: Array, angles: Array) -> Pose:
     """Stacked poses of one random grip, which creeps a little."""
+    strap, usual = controller.strap, usual_grip(controller)
     play = rng.triangular(-1, 0, 1, 5) + wandering(rng, times / 2, np.full(5, _CREEP))
-    turns, shifts = math.radians(strap.turn_deg) * play[:, :3].clip(-1, 1), strap.shift_mm / 1000 * play[:, 3:].clip(-1, 1)
+    turns, shifts = (
+        math.radians(strap.turn_deg) * play[:, :3].clip(-1, 1),
+        strap.shift_mm / 1000 * play[:, 3:].clip(-1, 1),
+    )
     about_grip = _turns(1, turns[:, 0])
-    # A held rod lies across the palm from the index knuckle toward the heel of the hand.
-    tilt = _turns(0, turns[:, 1] + math.radians(strap.tilt_deg))
-    basis = about_grip @ _turns(2, 0.3 * turns[:, 2]) @ tilt @ _PALM_FACING_THE_GRIP
-    knuckle = np.c_[np.full(len(times), body.top_radius + 0.02), shifts + np.array([strap.index_height_mm / 1000, -_KNUCKLE_LEAD])]
+    basis = about_grip @ _turns(2, 0.3 * turns[:, 2]) @ _turns(0, turns[:, 1]) @ usual.rotation
+    knuckle = usual.position + np.c_[np.full(len(times), _STAND_OFF), shifts]
     position = np.einsum("tij,tj->ti", about_grip, knuckle) - basis @ rig.spheres[_INDEX_MCP, :3]
     return Pose(basis, position, np.array(angles, order="C"))
 
@@ -147,7 +143,7 @@ def _strapped_in(rng: np.random.Generator, strap: Strap, body: Body, rig: Rig, t
 def hold(rng: np.random.Generator, controller: Controller, rig: Rig, times: Array, angles: Array) -> tuple[Pose, Array]:
     """A hand that tries for `angles` at evenly spaced `times`: its stacked poses and its spheres (time, sphere, 4)."""
     body, press = body_of(controller), rng.uniform(*_PRESS)
-    poses = _strapped_in(rng, controller.strap, body, rig, times, angles)
+    poses = _strapped_in(rng, controller, rig, times, angles)
     spheres = _close_on(body, rig, poses, press, _CLOSING_STEPS)
     # Each frame is closed afresh, so a digit can catch on an edge in one frame and clear it in the next.
     if len(times) > 1 and (width := _SLIDING_SECONDS / (times[1] - times[0])) > 0.5:

@@ -40,14 +40,28 @@ _CYCLES: dict[str, tuple[list[Array], float]] = {
     "rock-n-roll": ([_hand("10110", 0.9), _CLOSED], 1.0),
 }
 MOVEMENTS = tuple(_CYCLES)
-FREE = "free"
+PROMPTS = {
+    "open-close": "Close your hand and open it again.",
+    "trumpet": "Drum your fingertips on the grip.",
+    "bend": "Bend and straighten each digit in turn.",
+    "1234": "Close one digit after another, and then open them.",
+    "spread": "Spread your fingers and bring them together.",
+    "thumb-rotate": "Circle your thumb.",
+    "thumb-bend": "Bend your thumb in and out.",
+    "peace": "Raise the index and middle fingers, and close them.",
+    "three": "Raise three fingers, and close them.",
+    "telephone": "Raise the thumb and little finger, and close them.",
+    "rock-n-roll": "Raise the index and little fingers, and close them.",
+}
+FREE, ALL = "free", "all"
+SECONDS_EACH = 5.0  # when all the movements are done in turn
 
 
 def _free_keys(rng: np.random.Generator, count: int) -> Array:
     """Poses of a free hand, in half of which the thumb roams over the controller's top."""
     keys = np.degrees(sample_angles(rng, count)).reshape(count, 5, 4)
     roams = rng.random(count) < 0.5
-    keys[roams, 0] = rng.uniform(*_THUMB_RANGE_DEG, (count, 4))[roams]
+    keys[roams, 0] = rng.uniform(_THUMB_RANGE_DEG[0], _THUMB_RANGE_DEG[1], (count, 4))[roams]
     return keys
 
 
@@ -67,6 +81,17 @@ def _eased(key_times: Array, keys: Array, times: Array) -> Array:
     return np.asarray(before + (share**2 * (3 - 2 * share))[..., None] * (after - before))
 
 
+def _all_in_turn(rng: np.random.Generator, seconds: float) -> tuple[Array, Array]:
+    """Poses, and the seconds between them. A take that is too short for every movement has briefer ones."""
+    each = min(max((seconds - OPEN_SECONDS) / len(MOVEMENTS), 1.5), SECONDS_EACH)
+    poses, spans = [_OPEN], []
+    for cycle, pace in [*_CYCLES.values()] * (int(seconds / each / len(MOVEMENTS)) + 1):
+        shares = rng.uniform(0.6, 1.4, max(round(each / pace), 2))
+        poses += (cycle * len(shares))[: len(shares)]
+        spans += [*(each * shares / shares.sum())]
+    return np.array(poses), np.array(spans)
+
+
 def perform(
     rng: np.random.Generator, style: np.random.Generator, movement: str, times: Array, starts_open: bool = True
 ) -> Array:
@@ -74,6 +99,8 @@ def perform(
     cycle, pace = _CYCLES.get(movement, ([], 0.7))
     spans = pace * rng.uniform(0.75, 1.3) * rng.uniform(0.6, 1.4, int(times[-1] / (0.45 * pace)) + 3)
     script = np.array([_OPEN, *cycle * (len(spans) // max(len(cycle), 1) + 1)])[: len(spans) + 1]
+    if movement == ALL:
+        script, spans = _all_in_turn(rng, times[-1])
     keys = _personal(rng, style, script)
     if movement == FREE:
         keys = np.concatenate([keys, _free_keys(rng, len(spans))])

@@ -7,6 +7,7 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.controller.layout import Controller
 from handfit.controller.takes import Take
+from handfit.hand.shape import Shape
 from handfit.simulate.capacitance import Constants, FastCapacitance
 from handfit.simulate.electronics import counts_of, with_faults
 from handfit.simulate.movements import FREE, MOVEMENTS
@@ -22,7 +23,9 @@ _CROWD, _SUBJECTS = 1, 2  # streams of random numbers, apart from that of `simul
 _fast_model = cache(FastCapacitance)
 
 
-def take_of(held: Holding, counts: Array, person: Person, subject: str, movement: str, is_held_out: bool = False) -> Take:
+def take_of(
+    held: Holding, counts: Array, person: Person, subject: str, movement: str, is_held_out: bool = False
+) -> Take:
     joints, weights = held.joints.astype(np.float32), np.ones(held.joints.shape[:2], np.float16)
     shape = person.shape.values
     return Take(held.times, counts.astype(np.float32), joints, weights, shape, subject, movement, True, is_held_out)
@@ -30,27 +33,29 @@ def take_of(held: Holding, counts: Array, person: Person, subject: str, movement
 
 def _inexact_farads(rng: np.random.Generator, controller: Controller, spheres: Array) -> Array:
     """The fast model, made wrong by about as much as it differs from the solver, so that no network trusts it fully."""
-    looseness = ROUGH * rng.uniform(0.2, 1.2)
+    looseness = rng.uniform(0.2, 1.2)
     constants = Constants(*np.array(Constants()) * np.exp(rng.normal(0, 0.15 * looseness, len(Constants()))))
     farads = _fast_model(controller)(spheres, constants)
     count, distance = farads.shape[1], -np.log(farads.clip(min=1e-15) / farads.max())
     # The error of an electrode depends on how near the flesh is, and on the pose, which is felt by all of them.
     by_distance = rng.normal(0, 0.06, count) * np.sin(0.6 * distance + rng.uniform(0, 2 * np.pi, count))
-    by_pose = 0.09 * np.sin(distance @ rng.normal(0, 0.9 / np.sqrt(count), (count, count)) + rng.uniform(0, 2 * np.pi, count))
+    by_pose = 0.09 * np.sin(
+        distance @ rng.normal(0, 0.9 / np.sqrt(count), (count, count)) + rng.uniform(0, 2 * np.pi, count)
+    )
     return np.asarray(farads * np.exp(looseness * (by_distance + by_pose * (distance / 2).clip(max=1))))
 
 
-ROUGH = float(__import__("os").environ.get("ROUGH", 1))
-
-
-def crowd_take(controller: Controller, seed: int, index: int) -> Take:
+def crowd_take(controller: Controller, seed: int, index: int, shape: Shape | None = None) -> Take:
     """One of any number of different hands, a little more varied than adults are, on a unit that may have faults."""
     rng = np.random.default_rng([seed, _CROWD, index])
     person = Person.random(rng, rng.uniform(0.14, 0.235) if rng.random() < 0.2 else None, variety=1.1)
+    person = person if shape is None else person._replace(shape=shape)
     movement = FREE if rng.random() < 0.6 else MOVEMENTS[rng.integers(len(MOVEMENTS))]
     times, starts_open = np.arange(BRIEF_SAMPLES) * rng.uniform(*_BRIEF_PERIODS), bool(rng.random() < 0.7)
     held = holding(rng, controller, person, movement, times, starts_open)
-    counts = with_faults(rng, controller, counts_of(rng, controller, times, _inexact_farads(rng, controller, held.spheres)))
+    counts = with_faults(
+        rng, controller, counts_of(rng, controller, times, _inexact_farads(rng, controller, held.spheres))
+    )
     take = take_of(held, counts, person, f"hand{index}", movement, index % _VALIDATION_EVERY == 0)
     return take._replace(starts_open=starts_open)
 

@@ -70,7 +70,7 @@ def _perform(
     return _Performance(poses, wandering(rng, times, np.radians([28, 12])), roll @ shoulder)
 
 
-def _room(rng: np.random.Generator, staging: Staging, distance: float) -> Scene:
+def room_for(rng: np.random.Generator, staging: Staging, distance: float) -> Scene:
     roll = Rotation.from_euler("z", staging.roll).as_matrix()
     room = Scene(None, [], [slab(np.array([0, 0, distance + 1.2]), np.array([0.15, 0, -1]), 3.0)])
     if staging.first_person:
@@ -81,6 +81,18 @@ def _room(rng: np.random.Generator, staging: Staging, distance: float) -> Scene:
         across = rng.choice([-1, 1]) * rng.uniform(0.22, 0.45)
         add_object(rng, room, roll @ [across, rng.uniform(-0.2, 0.3), distance + rng.uniform(0.12, 0.5)])
     return room
+
+
+def photograph(
+    scene: Scene, staging: Staging, camera: Camera, index: int, distance: float, spheres: Array
+) -> tuple[Array, Array | None]:
+    """The sensor's image, and which of the hand's joints it shows: None if the hand is wholly out of view."""
+    truth, hand_alone = render(scene, camera.lens, camera.height, camera.width, staging.sensor.bloom)
+    rng = np.random.default_rng([staging.seed, index])
+    units = np.rint(measure(truth, staging.sensor, camera.fx, distance, rng) / camera.depth_scale)
+    depth = np.where(units <= np.iinfo(np.uint16).max, units, 0).astype(np.uint16)
+    skin = np.where(hand_alone <= truth, truth, 0)
+    return depth, seen_joints(DepthImage(skin, 1.0, camera.lens), spheres) if hand_alone.min() < MISS else None
 
 
 class SimulatedRecording:
@@ -97,7 +109,9 @@ class SimulatedRecording:
             check_length(staging.hand_length)
         self.staging = staging
         missing = {"depth_scale": 0.001, "fps": 30.0}
-        self.camera = Camera(**missing | staging.camera.model_dump(exclude_none=True))
+        self.camera = Camera.model_validate(
+            missing | staging.camera.model_dump(exclude_none=True, exclude={"distortion"})
+        )
         rng = np.random.default_rng(staging.seed)
         self.shape: Shape = sample_shape(rng, staging.hand_length)
         self._skin = Skin.random(rng, self.shape)
@@ -119,7 +133,7 @@ class SimulatedRecording:
         self._hands = [_perform(rng, staging, self._skin, staging.side, clock, path)]
         if staging.second_hand:
             self._hands.append(_perform(rng, staging, self._skin, other_side(staging.side), clock, other_path))
-        self._room = _room(rng, staging, self._distance)
+        self._room = room_for(rng, staging, self._distance)
 
     def __len__(self) -> int:
         return len(self._times)
@@ -131,17 +145,12 @@ class SimulatedRecording:
         return map(self.frame, range(len(self)))
 
     def frame(self, index: int) -> Frame:
-        camera, skin = self.camera, self._skin
+        skin = self._skin
         placed = [place(skin.rig, hand.poses[index]) for hand in self._hands]
         limbs: list[Limb] = []
         for hand, in_space in zip(self._hands, placed, strict=True):
             limbs += [fleshed(in_space, skin), arm(in_space, skin, hand.wrist_bends[index], hand.shoulder)]
         scene = Scene(limbs[0], limbs[1:] + self._room.others, self._room.solids)
-        truth, hand_alone = render(scene, camera.lens, camera.height, camera.width, self.staging.sensor.bloom)
-
-        rng = np.random.default_rng([self.staging.seed, index])
-        units = np.rint(measure(truth, self.staging.sensor, camera.fx, self._distance, rng) / camera.depth_scale)
-        depth = np.where(units <= np.iinfo(np.uint16).max, units, 0).astype(np.uint16)
-        seen = seen_joints(DepthImage(truth, 1.0, camera.lens), placed[0].spheres)
-        hands = (HandState(self._hands[0].poses[index], self.shape, seen, 1.0),) if hand_alone.min() < MISS else ()
+        depth, seen = photograph(scene, self.staging, self.camera, index, self._distance, placed[0].spheres)
+        hands = () if seen is None else (HandState(self._hands[0].poses[index], self.shape, seen, 1.0),)
         return Frame(index, float(self._times[index]), hands, depth)

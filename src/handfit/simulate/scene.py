@@ -124,7 +124,9 @@ def add_object(rng: np.random.Generator, scene: Scene, centre: Array) -> None:
     elif kind < 0.7:
         for _ in range(rng.integers(1, 4)):
             half_sizes = np.exp(rng.uniform(np.log(0.012), np.log(0.11), 3))
-            scene.solids.append(Solid(Form(rng.integers(3)), centre + rng.normal(0, 0.03, 3), rotation, half_sizes))
+            scene.solids.append(
+                Solid(Form(int(rng.integers(3))), centre + rng.normal(0, 0.03, 3), rotation, half_sizes)
+            )
     else:
         count = rng.integers(2, 8)
         spheres = np.c_[centre + rng.normal(0, 0.05, (count, 3)), rng.uniform(0.004, 0.1 / count + 0.004, count)]

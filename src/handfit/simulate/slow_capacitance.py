@@ -3,9 +3,10 @@
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.controller.body import body_of, distances_to
+from handfit.controller.body import body_of
 from handfit.controller.layout import Controller
 from handfit.hand.distance import skin_distances
+from handfit.hand.held_body import distances_to
 from handfit.simulate.capacitance import LIMB_CONES, air_gap, with_forearm
 from handfit.simulate.field import Field, Grid, solve
 

@@ -19,7 +19,7 @@ from handfit.hand.surface import rig_of
 from handfit.simulate.capacitance import FastCapacitance
 from handfit.simulate.electronics import counts_of
 from handfit.simulate.grip import hold
-from handfit.simulate.movements import FREE, MOVEMENTS, after_opening, perform
+from handfit.simulate.movements import ALL, FREE, MOVEMENTS, after_opening, perform
 from handfit.simulate.slow_capacitance import SlowCapacitance
 
 MOST_SAMPLES = 500_000
@@ -84,8 +84,8 @@ class SimulatedTake:
     def __init__(self, controller: Controller, script: Script) -> None:
         if not 1 <= script.frames <= MOST_SAMPLES:
             raise HandfitError(f"A simulated take has 1 to {MOST_SAMPLES:,} frames, not {script.frames}.")
-        if isinstance(script.movement, str) and script.movement not in (FREE, *MOVEMENTS):
-            raise HandfitError(f"The movement is one of {', '.join((FREE, *MOVEMENTS))}, not {script.movement!r}.")
+        if isinstance(script.movement, str) and script.movement not in (FREE, ALL, *MOVEMENTS):
+            raise HandfitError(f"The movement is one of {', '.join((FREE, ALL, *MOVEMENTS))}, not {script.movement!r}.")
         if script.rate_hz is not None and not 1 <= script.rate_hz <= 2000:
             raise HandfitError(f"The rate is from 1 to 2000 Hz, not {script.rate_hz:g}.")
         if script.hand_length is not None:

@@ -74,7 +74,9 @@ def run_trial(trial: Trial) -> Errors:
     poses, truth = true_poses(), parameters_of(TRUE_SHAPE)
     rng = np.random.default_rng([trial.settings.seed, trial.start])
     disks = NoiseDisks(rng, trial.noise_ratio, (CAMERA.width, CAMERA.height), CAMERA.fx / _DISTANCE)
-    tracker = Adaptation(trial.method, TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length), trial.settings, False)
+    tracker = Adaptation(
+        trial.method, TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length), trial.settings, False
+    )
     pose = Poses.of(poses[trial.start], rig_of(TRUE_SHAPE)).first(tracker.rig)
     tracker.start_at(pose)
     joints, errors, seconds = joints_of(tracker.shape, pose), [], 0.0

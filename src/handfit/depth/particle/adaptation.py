@@ -28,7 +28,9 @@ _USUAL_PERIOD = 1 / 30
 class Adaptation:
     """`hmf` keeps the starting shape, `sop` takes each frame's best, and `sft` ranks those over recent frames."""
 
-    def __init__(self, method: ParticleMethod, start: Shape, settings: ParticleSettings, bounds_size: bool = True) -> None:
+    def __init__(
+        self, method: ParticleMethod, start: Shape, settings: ParticleSettings, bounds_size: bool = True
+    ) -> None:
         self._method, self._settings, self._bounds_size = method, settings, bounds_size
         self._rng = np.random.default_rng(settings.seed)
         self.judge = Judge(new_scorer(settings), ShapeSpace(start))
@@ -73,7 +75,9 @@ class Adaptation:
         judge.look_at(Tile.of(crop, foreground), self._ranking.next_slot)
         poses = poses._replace(knuckles=poses.knuckles + self.coasting(elapsed)).seen_through(crop.crop_from_camera)
         pace = math.sqrt(min(max(elapsed / _USUAL_PERIOD, 0.25), 4))
-        particles, distance = hierarchy.update(self._rng, judge, Particles(poses, weights), settings.particles, self.parameters, pace)
+        particles, distance = hierarchy.update(
+            self._rng, judge, Particles(poses, weights), settings.particles, self.parameters, pace
+        )
         estimate = particles.estimate
         if not self.is_locked:
             self.parameters = optimise_shape(self._rng, judge, particles, self.parameters, self._bounded, settings)

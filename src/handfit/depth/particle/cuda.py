@@ -22,7 +22,9 @@ def _on_device(function: Any) -> Any:
     """A CPU helper compiled again as a device function, with every helper that it calls."""
     source = function.py_func
     known = source.__globals__
-    callees = {name: _on_device(known[name]) for name in source.__code__.co_names if hasattr(known.get(name), "py_func")}
+    callees = {
+        name: _on_device(known[name]) for name in source.__code__.co_names if hasattr(known.get(name), "py_func")
+    }
     return cuda.jit(device=True)(FunctionType(source.__code__, known | callees, source.__name__))
 
 
@@ -45,7 +47,9 @@ def score_on_device(spheres: Array, slots: Array, cones: Array, tiles: Array, pi
         (u, v), depth = _pixel_of_index(index), np.float32(MISS)
         for cone in range(CONE_COUNT):
             if boxes[cone, 0] <= u < boxes[cone, 1] and boxes[cone, 2] <= v < boxes[cone, 3]:
-                depth = min(depth, _depth_of_cone(hand, cones[cone, 0], cones[cone, 1], np.float32(u), np.float32(v), pitch))
+                depth = min(
+                    depth, _depth_of_cone(hand, cones[cone, 0], cones[cone, 1], np.float32(u), np.float32(v), pitch)
+                )
         one = _pixel_sums(depth, observed[index])
         shared, either, steps = shared + one[0], either + one[1], steps + one[2]
     cuda.atomic.add(sums, (each, 0), shared)
@@ -74,7 +78,9 @@ class CudaScorer:
     def sums(self, batch: Batch) -> Array:
         count = len(batch.spheres)
         if count not in self._buffers:
-            self._buffers[count] = [cuda.to_device(np.zeros_like(a)) for a in (*batch[:2], np.empty((count, 3), np.int32))]
+            self._buffers[count] = [
+                cuda.to_device(np.zeros_like(a)) for a in (*batch[:2], np.empty((count, 3), np.int32))
+            ]
         spheres, slots, sums = self._buffers[count]
         spheres.copy_to_device(batch.spheres)
         slots.copy_to_device(batch.slots)

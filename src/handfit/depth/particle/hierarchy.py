@@ -56,11 +56,15 @@ def update(
     """The main model's particles on the judge's tile, and their mean distance from it. `pace` scales all proposals."""
     poses, weights = particles
     # Each particle has a boldness of its own, so that one proposal serves slow motion and fast.
-    steps = rng.standard_normal((len(_MODELS), count, POSE_SIZE)) * pace * np.exp(rng.normal(T.bold, T.boldsd, (len(_MODELS), count, 1)))
-    for number,(model, step) in enumerate(zip(_MODELS, steps, strict=True)):
+    steps = (
+        rng.standard_normal((len(_MODELS), count, POSE_SIZE))
+        * pace
+        * np.exp(rng.normal(T.bold, T.boldsd, (len(_MODELS), count, 1)))
+    )
+    for number, (model, step) in enumerate(zip(_MODELS, steps, strict=True)):
         parents = _resampled(rng, weights, count)
         poses = poses.picked(parents)
-        shake(*poses, step * model.deviations * (T.palm if number<2 else T.digit))
+        shake(*poses, step * model.deviations * (T.palm if number < 2 else T.digit))
         distances = judge(poses, shape, families=parents, moving=model.moving)
         weights = np.exp((distances.min() ** 2 - distances**2) / (2 * T.sd**2))
         weights /= weights.sum()

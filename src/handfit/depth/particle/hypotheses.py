@@ -73,7 +73,9 @@ class Poses(NamedTuple):
 
     @classmethod
     def of(cls, pose: Pose, rig: Rig) -> "Poses":
-        return cls(pose.basis[None], (pose.position + pose.basis @ rig.spheres[MIDDLE_MCP, :3])[None], pose.angles[None])
+        return cls(
+            pose.basis[None], (pose.position + pose.basis @ rig.spheres[MIDDLE_MCP, :3])[None], pose.angles[None]
+        )
 
     def first(self, rig: Rig) -> Pose:
         return Pose(self.bases[0], self.knuckles[0] - self.bases[0] @ rig.spheres[MIDDLE_MCP, :3], self.angles[0])

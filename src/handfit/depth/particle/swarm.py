@@ -36,5 +36,7 @@ def optimise_shape(
         distances = judge(poses, places.reshape(-1, len(shape))).reshape(members)
         bests, least = np.where((distances < least)[..., None], places, bests), np.minimum(distances, least)
         leaders = bests[np.arange(swarms), least.argmin(axis=1), None]
-        velocities = _CONSTRICTION * (velocities + _OWN_PULL * own * (bests - places) + _SWARM_PULL * social * (leaders - places))
+        velocities = _CONSTRICTION * (
+            velocities + _OWN_PULL * own * (bests - places) + _SWARM_PULL * social * (leaders - places)
+        )
     return np.asarray(bests.reshape(-1, len(shape))[least.argmin()])

@@ -49,4 +49,6 @@ def _foreground(image: DepthImage, proposal: Proposal) -> np.ndarray:
     depth, crop = cut(image, proposal.crop, TILE).depth, proposal.crop
     cells = ((np.arange(TILE) + 0.5) * len(proposal.mask) / TILE - 0.25).clip(0, len(proposal.mask) - 1)
     blend = np.maximum(1 - np.abs(cells[:, None] - np.arange(len(proposal.mask))), 0)
-    return np.asarray(depth * ((blend @ proposal.mask @ blend.T > 0) & (np.abs(depth - crop.distance) < crop.half_size)))
+    return np.asarray(
+        depth * ((blend @ proposal.mask @ blend.T > 0) & (np.abs(depth - crop.distance) < crop.half_size))
+    )

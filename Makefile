@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := $(shell find src -name '*.py')
+
+.PHONY: demo test
+
+demo: $(VENV)/core $(VENV)/compiled
+	$(BIN)/handfit demo
+
+test: $(VENV)/development $(VENV)/compiled
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist loadfile
+
+$(VENV)/core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/development: $(VENV)/core
+	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e '.[dev,devices,recordings,train]'
+	touch $@
+
+# Numba's cache does not notice an edit to a function that a kernel in another file calls.
+$(VENV)/compiled: $(SOURCES) $(VENV)/core
+	find src -name '*.nb[ic]' -delete
+	touch $@

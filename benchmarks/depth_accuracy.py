@@ -1,0 +1,37 @@
+"""Every depth method on labelled recordings: `python benchmarks/depth_accuracy.py DATA`."""
+
+from pathlib import Path
+
+from common import InMemory, joints_in, labelled_recordings, print_row
+
+import numpy as np
+import typer
+
+import handfit
+from handfit.compiled import Array
+from handfit.hand.joints import DIGIT_JOINTS
+from handfit.hand.metrics import compare
+from handfit.io.pose_table import read_pose_table
+
+
+def bone_lengths_mm(joints: Array) -> Array:
+    return 1000 * np.nanmedian(np.linalg.norm(np.diff(joints[:, DIGIT_JOINTS], axis=2), axis=-1), axis=0)
+
+
+def main(data: Path, particles: bool = True) -> None:
+    others = {"average shape": {"lock_shape": True}, "single pass": {"single_pass": True}}
+    others |= {method: {"method": method} for method in ("hmf", "sop", "sft") if particles}
+    details = "found", "phantom_frames", "bend_error_deg"
+    print_row(["recording", "fit", *others, *details, "finger length", "bone length"], is_header=True)
+    for folder, labels in labelled_recordings(data):
+        source, table = InMemory(folder), read_pose_table(labels)
+        joints = joints_in(handfit.track(source))[table.frames]
+        figures, excess = compare(joints, table.joints), bone_lengths_mm(joints) - bone_lengths_mm(table.joints)
+        runs = (joints_in(handfit.track(source, **options))[table.frames] for options in others.values())
+        errors = [compare(run, table.joints)["error_mm"] for run in runs]
+        lengths = np.abs(excess.sum(axis=1)).mean(), np.abs(excess).mean()
+        print_row([folder.name, figures["error_mm"], *errors, *(figures[name] for name in details), *lengths])
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,71 @@
+"""`DepthTracker.update` against MediaPipe Hands, on the same frames and the same core.
+
+python -m venv PEER && PEER/bin/pip install mediapipe==0.10.14
+python benchmarks/depth_speed.py DATA PEER/bin/python
+"""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from common import InMemory, labelled_recordings, pin_to_one_core, print_row
+
+import numpy as np
+import typer
+from scipy.ndimage import gaussian_filter
+
+import handfit
+from handfit.compiled import Array
+from handfit.io.pose_table import read_pose_table
+
+SKIN = np.array([224, 172, 140])
+
+
+def as_skin(camera: handfit.Camera, depth: Array, joints: Array) -> Array:
+    """The hand alone, cut out with the labels' help, as a lit surface."""
+    metres, (v, u) = depth * np.float32(camera.depth_scale), np.indices(depth.shape)
+    points = np.stack([(u - camera.cx) / camera.fx * metres, (v - camera.cy) / camera.fy * metres, metres], axis=-1)
+    centre = joints.mean(axis=0)
+    is_hand = np.linalg.norm(points - centre, axis=-1) < np.linalg.norm(joints - centre, axis=1).max() + 0.03
+    smooth = gaussian_filter(metres * is_hand, 1) / np.maximum(gaussian_filter(is_hand.astype(float), 1), 1e-6)
+    slopes = np.hypot(*np.gradient(smooth)) * camera.fx / np.nan_to_num(centre[2], nan=1)
+    return np.where(is_hand[..., None], (0.35 + 0.65 / np.hypot(1, slopes))[..., None] * SKIN, 40).astype(np.uint8)
+
+
+def own_seconds(source: InMemory) -> list[float]:
+    tracker, seconds = handfit.DepthTracker(source.camera), []
+    for time_s, depth in source:
+        began = time.perf_counter()
+        tracker.update(depth, time_s)
+        seconds.append(time.perf_counter() - began)
+    return seconds
+
+
+def row(name: str, own: list[float], peer: list[float], found: int) -> list[object]:
+    means = 1000 * np.mean(own), 1000 * np.mean(peer)
+    return [name, means[0], 1000 * np.percentile(own, 99), means[1], f"{found / len(peer):.0%}", means[1] / means[0]]
+
+
+def main(data: Path, peer_python: Path) -> None:
+    pin_to_one_core()
+    print_row(["recording", "handfit ms", "99th percentile", "MediaPipe ms", "it found", "ratio"], is_header=True)
+    all_own, all_peer, all_found = [], [], 0
+    for folder, labels in labelled_recordings(data):
+        source, joints = InMemory(folder), read_pose_table(labels).joints
+        with tempfile.TemporaryDirectory() as scratch:
+            pictures = [as_skin(source.camera, depth, each) for (_, depth), each in zip(source, joints, strict=True)]
+            np.save(stack := Path(scratch, "pictures.npy"), pictures)
+            script = Path(__file__).with_name("mediapipe_peer.py")
+            peer = json.loads(subprocess.run([peer_python, script, stack], capture_output=True, check=True).stdout)
+        if not all_own:
+            own_seconds(source)  # compiles
+        own = own_seconds(source)
+        print_row(row(folder.name, own, peer["seconds"], peer["found"]))
+        all_own, all_peer, all_found = all_own + own, all_peer + peer["seconds"], all_found + peer["found"]
+    print_row(row("all", all_own, all_peer, all_found))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,79 @@
+"""The 2015 paper's tracker: its speed, and its findings on the paper's synthetic test. All of it is simulated."""
+
+import timeit
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from common import print_row
+
+import numpy as np
+import typer
+from likelihood_reference import distance
+
+from handfit import ParticleSettings
+from handfit.depth.crop import crop_around, cut
+from handfit.depth.framing import centre_of, heading_of
+from handfit.depth.particle.hypotheses import Poses, ShapeSpace, place_all
+from handfit.depth.particle.judge import Judge, new_scorer
+from handfit.depth.particle.likelihood import TILE, Tile
+from handfit.studies.adaptation_trial import CAMERA, STARTS, TRUE_SHAPE, Trial, rendered, run_trial, true_poses
+
+app = typer.Typer()
+METHODS = "hmf", "sop", "sft"
+
+
+@app.command()
+def speed(backend: str = "cpu") -> None:
+    space, own, plain = ShapeSpace(TRUE_SHAPE), 0.0, 0.0
+    judge = Judge(new_scorer(ParticleSettings(backend, threads=1)), space)
+    for pose in true_poses()[:700:70]:
+        depth, joints = rendered(pose)
+        crop = crop_around(centre_of(joints), heading_of(joints), 0.14)
+        observed = cut(CAMERA.image(depth), crop, TILE).depth
+        judge.look_at(tile := Tile.of(crop, observed), 0)
+        poses = Poses(pose.basis[None], joints[None, 9], pose.angles[None]).seen_through(crop.crop_from_camera)
+        spheres = place_all(*poses, space.rigs(space.base), space.thumb_roll)[0].astype(float)
+        many, names = poses.picked(np.zeros(100, int)), globals() | locals()
+        own += min(timeit.repeat("judge(many, space.base)", number=1, repeat=20, globals=names | {"many": many})) / 100
+        plain += min(timeit.repeat("distance(spheres, observed, tile.pitch)", number=1, repeat=20, globals=names))
+        assert abs(judge(poses, space.base)[0] - distance(spheres, observed, tile.pitch)) < 0.003
+    print(f"A whole hand's likelihood: {1e5 * own:.1f} us, and {1e5 * plain:.0f} us in NumPy: {plain / own:.0f} times.")
+    run_trial(Trial("sft", frames=2, settings=ParticleSettings(backend)))
+    print_row(["threads", *(f"{method}, frames a second" for method in METHODS)], is_header=True)
+    for threads in (1, 2):
+        trials = (Trial(method, frames=300, settings=ParticleSettings(backend, threads=threads)) for method in METHODS)
+        print_row([threads, *(round(300 / run_trial(trial).seconds) for trial in trials)])
+
+
+@app.command()
+def findings(starts: int = 4, frames: int = 350) -> None:
+    """The paper runs 1,400 frames from each of 14 starts, three times."""
+    chosen = [STARTS[index * len(STARTS) // starts] for index in range(starts)]
+    print_row(
+        ["start ratio", "noise ratio", *(f"{error} {method}" for error in ("Ep", "Es") for method in METHODS)], True
+    )
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for ratio, noise in (
+            (1, 0),
+            (0.5, 0),
+            (0.75, 0),
+            (1.5, 0),
+            (2, 0),
+            (1, 0.2),
+            (1, 0.4),
+            (1.25, 0.2),
+            (1.25, 0.4),
+        ):
+            trials = [
+                Trial(method, start, frames, ratio, noise, ParticleSettings(seed=seed, threads=1))
+                for method in METHODS
+                for seed, start in enumerate(chosen)
+            ]
+            errors = np.reshape(
+                [np.mean(run[:2], axis=1) for run in pool.map(run_trial, trials)], (len(METHODS), -1, 2)
+            )
+            print_row([str(ratio), str(noise), *(f"{error:.1f}" for error in errors.mean(axis=1).T.ravel())])
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,75 @@
+"""`handfit record` and `handfit doctor`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from handfit.cli.options import CameraFile, ControllerFile, DepthScale, Fps, ModelFile, NewFolder, Send
+
+
+def record(
+    source: Annotated[str, typer.Argument(help="realsense:, serial:PORT, or a recording to convert.")],
+    output: NewFolder,
+    signals: Annotated[str | None, typer.Option("--with", help="A controller to record too, with prompts.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="By default until Ctrl-C, or to the last prompt.")] = None,
+    controller: ControllerFile = None,
+    camera: CameraFile = None,
+    depth_scale: DepthScale = None,
+    fps: Fps = None,
+) -> None:
+    """Store a camera's depth or a controller's signals, or both."""
+    from handfit.cli.console import progress_bar, say, stopping_on_interrupt
+    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.depth.camera import Camera
+    from handfit.io.live import LiveSource
+    from handfit.io.recording import Overrides
+    from handfit.io.sources import is_controller, open_depth, open_signals
+    from handfit.pipeline.record import PairedRecorder, Recorder
+
+    def opened(name: str) -> Any:
+        if is_controller(name):
+            return open_signals(name, Controller.load(controller or BUILT_IN))
+        return open_depth(name, Overrides(Camera.load(camera) if camera else None, depth_scale, fps))
+
+    if signals is not None and (is_controller(source) or not is_controller(signals)):
+        raise typer.BadParameter("name the camera first, and the controller here", param_hint="--with")
+    first = opened(source)
+    recorder = (
+        Recorder(first, output, seconds)
+        if signals is None
+        else PairedRecorder(first, opened(signals), output, seconds, say)
+    )
+    is_live = isinstance(first, LiveSource)
+    with stopping_on_interrupt(recorder.stop, is_usual=is_live):
+        with progress_bar(first if is_live else None) as show:
+            recorder.run(show)
+        for part in recorder.parts if isinstance(recorder, PairedRecorder) else [recorder]:
+            link = f" Link: {part.source}" if isinstance(part.source, LiveSource) else ""
+            say(f"Stored {part.stored} frames in {part.folder}.{link}")
+
+
+def doctor(
+    source: Annotated[str | None, typer.Argument(help="A source to try.")] = None,
+    send: Send = None,
+    seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="How long to try it.")] = 3.0,
+    controller: ControllerFile = None,
+    model: ModelFile = None,
+    camera: CameraFile = None,
+    depth_scale: DepthScale = None,
+) -> None:
+    """Show the extras, devices and GPU that are found, and the rate and health of each link."""
+    import handfit
+    from handfit.cli import console  # noqa: F401  (it announces compiling)
+    from handfit.pipeline.doctor import check_links, survey
+
+    for finding in survey():
+        print(f"{finding.subject:<18}{finding.text}", flush=True)
+    run = None
+    if source is not None:
+        run = handfit.track(
+            source, single_pass=True, controller=controller, model=model, camera=camera, depth_scale=depth_scale
+        )
+    findings = list(check_links(run, send or [], seconds))
+    for finding in findings:
+        print(f"{finding.subject:<18}{'FAULT: ' * finding.is_fault}{finding.text}")
+    raise typer.Exit(any(finding.is_fault for finding in findings))

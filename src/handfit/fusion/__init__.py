@@ -1,0 +1,1 @@
+"""One hand, from a depth camera and a controller together."""

@@ -1,0 +1,130 @@
+"""One hand from both sensors, in the camera's frame and at the controller's rate."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.controller.estimators import Estimate
+from handfit.controller.layout import Controller
+from handfit.controller.model import Model
+from handfit.controller.tracker import ControllerTracker
+from handfit.depth.camera import Camera
+from handfit.fusion.held import LONGEST_GAP, View, check_is_not_round, held_tracker, look
+from handfit.hand.joints import JOINT_COUNT, HandChoice
+from handfit.hand.pose import MIRROR, Placement
+from handfit.hand.profile import Profile
+from handfit.hand.state import HandState
+
+_SEEN_ERROR, _HIDDEN_ERROR = 0.003, 0.007  # of the camera's joints
+_BIAS_SECONDS = 1.5
+_SHAPE_SECONDS = 1.0
+_NOWHERE = np.full(3, np.nan)
+
+
+def _between(first: View, second: View, time_s: float) -> tuple[Placement, Array]:
+    """It also runs on past the second, for a live camera's frames come late."""
+    share = min((time_s - first.time_s) / max(second.time_s - first.time_s, 1e-6), 2.0)
+    joints = first.hand.joints + min(share, 1.5) * (second.hand.joints - first.hand.joints)
+    return first.placement.toward(second.placement, share), joints
+
+
+class FusedTracker:
+    """Give each depth frame to `see` and each sample to `update`, with times on one clock.
+
+    Without the camera, the angles go on and the joints are NaN. Without the controller, the camera's hand is given.
+    """
+
+    def __init__(
+        self,
+        camera: Camera,
+        controller: Controller | str | Path | None = None,
+        *,
+        model: Model | str | Path | None = None,
+        hand: HandChoice = "auto",
+        mirrored: bool = False,
+        profile: Profile | None = None,
+        lock_shape: bool = False,
+    ) -> None:
+        self.touch = ControllerTracker(controller, model=model, hand=hand, profile=profile, lock_shape=lock_shape)
+        self.controller = self.touch.controller
+        check_is_not_round(self.controller)
+        self.sight = held_tracker(camera, self.controller, mirrored=mirrored, profile=profile, lock_shape=lock_shape)
+        self._mirror = Placement(MIRROR if self.controller.side == "left" else np.eye(3), np.zeros(3))
+        self._forget()
+        self.status = "waiting for a sample"
+
+    def _forget(self) -> None:
+        self._views: list[View] = []
+        self._bias, self._bias_weight = np.zeros((JOINT_COUNT, 3)), np.full((JOINT_COUNT, 1), 0.05)
+        self._shape_time = self._time_s = -np.inf
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.sight.profile or self.touch.profile
+
+    def restarted(self) -> "FusedTracker":
+        again = copy.copy(self)
+        if (profile := self.sight.profile) is not None:
+            self.touch.adopt(profile)
+        again.touch, again.sight = self.touch.restarted(), self.sight.restarted() if profile else self.sight.fresh()
+        again._forget()
+        return again
+
+    def see(self, depth: Array, time_s: float) -> None:
+        if (view := look(self.sight, depth, time_s)) is None:
+            return
+        self._views = [*(old for old in self._views[-1:] if time_s - old.time_s < LONGEST_GAP), view]
+        if time_s >= self._shape_time + _SHAPE_SECONDS and (profile := self.sight.profile):
+            self.touch.adopt(profile)
+            self._shape_time = time_s
+
+    def update(self, counts: Array, time_s: float) -> HandState | None:
+        """`counts` of NaN say that the controller is silent."""
+        elapsed, self._time_s = min(time_s - self._time_s, 0.1), time_s
+        if (
+            not self._views
+            or not time_s - self._views[0].time_s >= -LONGEST_GAP / 4
+            or time_s - self._views[-1].time_s > LONGEST_GAP / 2
+        ):
+            hand = self.touch.update(counts, time_s, lambda estimate: self._corrected(estimate, elapsed))
+            self.status = f"{self.touch.status}, without the camera"
+            return hand and replace(hand, pose=hand.pose._replace(position=_NOWHERE))
+        view = self._views[-1]
+        placement, joints = _between(self._views[0], view, max(time_s, self._views[0].time_s))
+        hand = self.touch.update(counts, time_s, lambda estimate: self._blended(estimate, joints, view, elapsed))
+        if hand is None:
+            self.status = f"{self.sight.status}, without its signals"
+            return replace(view.hand.moved(placement), shape=self.touch.shape or view.hand.shape)
+        self.status = f"{self.touch.status} with both sensors"
+        confidence = 1 - (1 - hand.confidence) * (1 - view.hand.confidence)
+        return HandState(
+            placement.after(self._mirror).of(hand.pose), hand.shape, hand.seen | view.hand.seen, confidence
+        )
+
+    def _corrected(self, estimate: Estimate, elapsed: float) -> Estimate:
+        """Much of the controller's error belongs to this grip, and so outlasts the camera's view of it."""
+        fading = 1 - elapsed / (10 * _BIAS_SECONDS)
+        self._bias *= fading
+        return estimate._replace(joints=(estimate.joints + self._bias.ravel()).astype(np.float32))
+
+    def _blended(self, estimate: Estimate, joints: Array, view: View, elapsed: float) -> Estimate:
+        errors = np.where(view.hand.seen, _SEEN_ERROR, _HIDDEN_ERROR)[:, None] / max(view.hand.confidence, 0.2) ** 2
+        felt, felt_errors = estimate.joints.reshape(-1, 3) + self._bias, estimate.errors[:, None].clip(max=1)
+        miss = joints - felt
+        # Where the two differ by far more than either should err, the camera has usually mistaken one finger for another.
+        errors = errors * np.maximum(
+            np.linalg.norm(miss, axis=1, keepdims=True) / (2 * np.hypot(errors, felt_errors)), 1
+        )
+        trust = felt_errors**2 / (felt_errors**2 + errors**2)
+        weight = elapsed * (_SEEN_ERROR / errors) ** 2
+        self._bias_weight = np.minimum(self._bias_weight + weight, _BIAS_SECONDS)
+        self._bias += weight / self._bias_weight * (_BIAS_SHARE * (miss + self._bias) - self._bias)
+        return Estimate(
+            (felt + trust * miss).astype(np.float32).ravel(), (errors * np.sqrt(trust)).astype(np.float32).ravel()
+        )
+
+
+_BIAS_SHARE = 0.6

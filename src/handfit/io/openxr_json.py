@@ -1,0 +1,29 @@
+"""The 26 OpenXR joints as one JSON datagram for each frame."""
+
+import json
+
+from handfit.frames import Frame
+from handfit.hand.state import HandState
+
+
+def _hand(hand: HandState) -> dict[str, object]:
+    joints = (hand if hand.is_placed else hand.at_origin).openxr_joints
+    numbers = {name: getattr(joints, name).round(5).tolist() for name in ("positions", "orientations", "radii")}
+    return {
+        "side": hand.side,
+        "placed": hand.is_placed,
+        "confidence": round(hand.confidence, 3),
+        **numbers,
+        "seen": joints.seen.tolist(),
+    }
+
+
+def json_packets(frame: Frame, space: str, seconds: float) -> list[bytes]:
+    head = {
+        "format": "handfit-openxr",
+        "format_version": 1,
+        "frame": frame.index,
+        "time_s": frame.time_s,
+        "space": space,
+    }
+    return [json.dumps(head | {"hands": [_hand(hand) for hand in frame.hands]}, separators=(",", ":")).encode()]

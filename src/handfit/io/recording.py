@@ -1,0 +1,71 @@
+"""What every depth recording shares: the user's overrides, and decoding ahead of the tracker."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pydantic
+
+from handfit.compiled import Array
+from handfit.depth.camera import Camera
+from handfit.errors import HandfitError
+from handfit.validation import explained
+
+_FRAMES_AHEAD = 4
+DepthFrames = Generator[tuple[float, Array], None, None]
+
+
+class Overrides(NamedTuple):
+    camera: Camera | None = None
+    depth_scale: float | None = None
+    fps: float | None = None
+    topic: str | None = None
+
+    def applied(self, source: object, own: dict[str, Any]) -> Camera:
+        """`own` is what the source itself says. A camera file replaces its lens, and its unit and rate if it has them."""
+        keys = {key: value for key, value in own.items() if self.camera is None or key in ("depth_scale", "fps")}
+        if self.camera is not None:
+            keys |= self.camera.model_dump(exclude_none=True)
+        elif not keys.keys() - {"depth_scale", "fps"}:
+            raise HandfitError(
+                f"{source} has no intrinsics. Add a camera.json with fx, fy, cx, cy, width, height, depth_scale and "
+                "fps to a folder, record camera_info in a bag, or name a camera file with --camera."
+            )
+        keys |= {
+            key: value for key, value in self._asdict().items() if key in ("depth_scale", "fps") and value is not None
+        }
+        try:
+            return Camera.model_validate(keys)
+        except pydantic.ValidationError as error:
+            raise HandfitError(f"The camera of {source} is not usable: {explained(error)}.") from error
+
+
+class Recording(ABC):
+    """Iterate over it, as often as you like, for each frame's time and image."""
+
+    path: Path
+    camera: Camera
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def frames(self) -> DepthFrames:
+        """Decoded in the caller's thread."""
+
+    def __iter__(self) -> Iterator[tuple[float, Array]]:
+        # Decoding can take as long as tracking, so it runs meanwhile. One thread does all of it, as SQLite demands.
+        frames = self.frames()
+        with ThreadPoolExecutor(1) as decoder:
+            coming = deque(decoder.submit(next, frames, None) for _ in range(_FRAMES_AHEAD))
+            try:
+                while (frame := coming.popleft().result()) is not None:
+                    coming.append(decoder.submit(next, frames, None))
+                    yield frame
+            finally:
+                with suppress(RuntimeError):  # the interpreter is ending, and starts no more work
+                    decoder.submit(frames.close)

@@ -1,0 +1,142 @@
+"""A depth source and a controller as one job."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.controller.body import body_of
+from handfit.errors import HandfitError
+from handfit.frames import Frame
+from handfit.fusion.clock_offset import LONGEST_STRETCH, find_offset
+from handfit.fusion.held import View, check_rotation_was_seen, look
+from handfit.fusion.tracker import FusedTracker
+from handfit.hand.state import HandState
+from handfit.io.live import LiveSource, Samples
+from handfit.pipeline.jobs import DepthSource, Source, warm_up_controller
+from handfit.pipeline.summary import ControllerSummary, Summary
+
+_SILENCE = 0.1  # seconds without a sample, after which depth frames make rows of their own
+_ALIGNING_SECONDS = LONGEST_STRETCH / 4
+
+
+class _Recorded:
+    """Each sample of the signals, after which `waiting` holds the depth frames up to the first that is later."""
+
+    def __init__(self, depth: DepthSource, signals: Source, waiting: deque[tuple[float, Array]]) -> None:
+        self._depth, self._signals, self._waiting = depth, signals, waiting
+        self.offset = 0.0
+
+    def __len__(self) -> int:
+        return len(self._signals)
+
+    def __iter__(self) -> Iterator[tuple[float, Array]]:
+        frames, seen_until, last = ((t + self.offset, depth) for t, depth in self._depth), -np.inf, None
+        self._waiting.clear()
+        for time_s, counts in self._signals:
+            while seen_until < time_s and (frame := next(frames, None)) is not None:
+                seen_until = frame[0]
+                if last is not None or seen_until > time_s - _SILENCE:
+                    self._waiting.append(frame)
+                if last is not None and time_s - last > _SILENCE and last < seen_until < time_s:
+                    yield seen_until, np.full_like(counts, np.nan)
+            last = time_s
+            yield time_s, counts
+
+
+class _Live(LiveSource):
+    """Both are timed by their arrival. While the controller is silent, the camera's frames set the pace."""
+
+    def __init__(
+        self, depth: LiveSource, signals: LiveSource, channels: int, waiting: deque[tuple[float, Array]]
+    ) -> None:
+        super().__init__(signals.backlog_limit)
+        self._sources, self._silent, self._frames = (depth, signals), np.full(channels, np.nan), waiting
+
+    def samples(self) -> Samples:
+        heard = time.monotonic()
+        for which, now, sample in self.merged(*self._sources):
+            if which == 0:
+                self._frames.append((now, sample))
+            heard = time.monotonic() if which else heard
+            if which or time.monotonic() - heard > _SILENCE:
+                yield now, sample if which else self._silent
+
+
+class FusedJob:
+    space = "camera"
+
+    def __init__(self, depth: DepthSource, signals: Source, tracker: FusedTracker, clock_offset: float | None) -> None:
+        self.trackers, self._depth, self._signals = [tracker], depth, signals
+        self.clock_offset = clock_offset  # seconds to add to the camera's times
+        self.source: Source
+        if isinstance(depth, LiveSource) and isinstance(signals, LiveSource):
+            self._waiting: deque[tuple[float, Array]] = deque(maxlen=1)
+            self.source = _Live(depth, signals, len(tracker.controller.names), self._waiting)
+        elif isinstance(depth, LiveSource) or isinstance(signals, LiveSource):
+            raise HandfitError("The camera and the controller must both be live, or both be recordings.")
+        else:
+            self._waiting = deque()
+            self.source = _Recorded(depth, signals, self._waiting)
+
+    def prepare(self, progress: Callable[..., Any]) -> None:
+        tracker = self.trackers[0]
+        if not isinstance(self.source, _Recorded):
+            warm_up_controller(tracker.touch)
+            return
+        if self.clock_offset is None:
+            sight, views = tracker.sight.fresh(), list[View]()
+            for index, (time_s, depth) in enumerate(self._depth):
+                views += filter(None, [look(sight, depth, time_s)])
+                progress("Aligning the clocks", index + 1, len(self._depth), sight.status)
+                if views and time_s - views[0].time_s > _ALIGNING_SECONDS:
+                    break
+            check_rotation_was_seen(views)
+            times, joints = np.array([view.time_s for view in views]), np.array([view.hand.joints for view in views])
+            signal_times, counts = map(np.array, zip(*self._signals, strict=True))
+            try:
+                self.clock_offset = find_offset(
+                    tracker.controller, body_of(tracker.controller), signal_times, counts, times, joints
+                )
+            except HandfitError as error:
+                raise HandfitError(
+                    f"{error} If you know the offset, give it: --clock-offset-ms 0 for one clock."
+                ) from error
+        self.source.offset = self.clock_offset
+
+    def hands(self, sample: Array, time_s: float) -> list[HandState | None]:
+        while self._waiting:
+            seen_at, depth = self._waiting.popleft()
+            self.trackers[0].see(depth, seen_at)
+        return [self.trackers[0].update(sample, time_s)]
+
+    def frame(self, index: int, time_s: float, hands: tuple[HandState, ...], sample: Array) -> Frame:
+        return Frame(index, time_s, hands, counts=sample)
+
+    def restart(self) -> None:
+        self.trackers = [self.trackers[0].restarted()]
+
+    def new_summary(self) -> Summary:
+        return _FusedSummary(self)
+
+
+class _FusedSummary(ControllerSummary):
+    def __init__(self, job: FusedJob) -> None:
+        super().__init__([job.trackers[0].touch])
+        self._job, self._unplaced = job, 0
+
+    def count(self, frame: Frame) -> None:
+        super().count(frame)
+        self._unplaced += any(not hand.is_placed for hand in frame.hands)
+
+    def remarks(self) -> list[str]:
+        offset, remarks = self._job.clock_offset, super().remarks()
+        remarks += (
+            [] if offset is None else [f"The camera's clock is {-1000 * offset:.1f} ms ahead of the controller's."]
+        )
+        return remarks + [f"{self._unplaced} frames have angles alone: the camera did not see the hand."] * bool(
+            self._unplaced
+        )

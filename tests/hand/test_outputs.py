@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support import random_hand
+
+from handfit.hand.distance import skin_distances
+from handfit.hand.kinematics import place
+from handfit.hand.mesh import surface_mesh
+from handfit.hand.metrics import compare
+from handfit.hand.pose import Placement
+from handfit.hand.smoothing import Smoother
+from handfit.hand.surface import CONES, rig_of
+
+
+def test_metrics_of_a_case_worked_by_hand():
+    truth = np.array([random_hand(0).joints] * 5)
+    estimates = truth + np.array([0.003, 0, 0.004])
+    estimates[1, 8] += [0, 0.012, 0]
+    estimates[3], truth[4] = np.nan, np.nan
+    figures = compare(estimates, truth)
+    assert (figures["frames"], figures["found"], figures["phantom_frames"]) == (4, 0.75, 1)
+    assert figures["error_mm"] == pytest.approx((5 + (19 * 5 + 13) / 20 + 5 + 100) / 4)
+    assert (figures["pck_10_mm"], figures["frame_pck_10_mm"]) == (59 / 80, 0.5)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_joints_from_the_wrist_do_not_depend_on_where_the_hand_is(side):
+    hand = random_hand(1, side)
+    elsewhere = hand.moved(Placement(Rotation.from_euler("xy", [1, 2]).as_matrix(), np.array([1.0, 2, 3])))
+    assert elsewhere.joints_from_wrist == pytest.approx(hand.joints_from_wrist)
+    assert Rotation.from_quat(hand.wrist_quaternion).apply(hand.joints_from_wrist) + hand.joints[0] == pytest.approx(
+        hand.joints
+    )
+
+
+def test_mesh_lies_on_the_surface_and_faces_outward():
+    hand = random_hand(2, "left")
+    spheres = place(rig_of(hand.shape), hand.pose).spheres
+    mesh = surface_mesh(spheres)
+    assert skin_distances(mesh.vertices.T.astype(np.float32, order="C"), spheres, CONES).max() < 0.001
+    first, second, third = mesh.vertices[mesh.faces].transpose(1, 0, 2)
+    assert np.vecdot(np.cross(second - first, third - first), mesh.normals[mesh.faces].sum(axis=1)).min() > -1e-12
+
+
+def smoothed_angles(angles):
+    smoother, hand = Smoother(), random_hand(3, "left")
+    frames = (replace(hand, pose=hand.pose._replace(angles=frame)) for frame in angles)
+    results = [smoother((frame,), index / 60)[0] for index, frame in enumerate(frames)]
+    assert {result.side for result in results} == {"left"}
+    return np.array([result.pose.angles for result in results])
+
+
+def test_filter_calms_a_still_hand_and_keeps_up_with_a_fast_one():
+    jitter = np.random.default_rng(0).normal(0, 0.01, (300, 20))
+    assert smoothed_angles(jitter)[30:].std() < 0.4 * jitter.std()
+    sweep = np.outer(np.arange(30) / 60 * 3.0, np.ones(20))
+    lag = (sweep - smoothed_angles(sweep))[-1, 0] / 3.0
+    assert 0 < lag < 0.01

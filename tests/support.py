@@ -1,0 +1,65 @@
+import csv
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from handfit.hand.joints import JOINT_NAMES
+from handfit.hand.pose import Pose
+from handfit.hand.priors import sample_angles
+from handfit.hand.shape import sample_shape
+from handfit.hand.state import HandState
+
+ROOT = Path(__file__).parents[1]
+HANDFIT = [sys.executable, "-m", "handfit"]
+
+
+def handfit_cli(*arguments, succeeds=True, **options):
+    result = subprocess.run([*HANDFIT, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert (result.returncode == 0) == succeeds, result.stderr
+    return result
+
+
+def random_hand(seed, side="right", angles=None):
+    rng = np.random.default_rng(seed)
+    angles = sample_angles(rng, 1)[0] if angles is None else angles
+    pose = Pose.of(side, Rotation.random(random_state=seed).as_matrix(), rng.normal([0, 0, 0.5], 0.05), angles)
+    return HandState(pose, sample_shape(rng), np.ones(21, bool), 1.0)
+
+
+def joints_in(frames):
+    return np.array([frame.hands[0].joints if frame.hands else np.full((21, 3), np.nan) for frame in frames])
+
+
+def error_mm(joints, truth):
+    """NaN if any frame has no hand, which fails every comparison."""
+    return 1000 * np.linalg.norm(joints - truth, axis=-1)[..., 1:].mean()
+
+
+def table_rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def table_joints(path):
+    cells = [[row[f"{joint}_{axis}"] or "nan" for joint in JOINT_NAMES for axis in "xyz"] for row in table_rows(path)]
+    return np.array(cells, float).reshape(-1, 21, 3)
+
+
+def udp_receiver():
+    receiver = socket.socket(type=socket.SOCK_DGRAM)
+    receiver.bind(("127.0.0.1", 0))
+    receiver.settimeout(60)
+    return receiver
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
