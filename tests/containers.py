@@ -1,6 +1,7 @@
 """One recording, written in each container by that container's own library."""
 
 import json
+import re
 import struct
 import time
 from fractions import Fraction
@@ -95,8 +96,8 @@ def write_kinect(path, camera, frames, distortion=(0,) * 8):
     )
     with av.open(str(path), "w", options={"allow_raw_vfw": "1"}) as container:
         stream = container.add_stream("rawvideo", 30)
-        stream.width, stream.height, stream.pix_fmt, stream.metadata["title"] = 512, 512, "gray16be", "DEPTH"
-        stream.codec_context.codec_tag, stream.codec_context.time_base = "b16g", Fraction(1, 1000)
+        codec, stream.metadata["title"] = stream.codec_context, "DEPTH"
+        codec.width, codec.height, codec.pix_fmt, codec.time_base = 512, 512, "gray16be", Fraction(1, 1000)
         container.add_attachment("calibration.json", "application/octet-stream", json.dumps(calibration).encode())
         for time_s, metres in frames:
             pixels = cv2.remap(np.rint(1000 * metres).astype("u2"), straight, None, cv2.INTER_NEAREST)
@@ -104,6 +105,9 @@ def write_kinect(path, camera, frames, distortion=(0,) * 8):
             frame.pts, frame.time_base = round(1000 * time_s), Fraction(1, 1000)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    # FFmpeg leaves the pixel format out of the track's bitmap header, where the Kinect's recorder puts it.
+    header = re.compile(rb"(\x28\0\0\0.{8}\x01\0\x10\0).{4}", re.DOTALL)
+    path.write_bytes(header.sub(rb"\1b16g", path.read_bytes(), count=1))
     return path
 
 

@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     from handfit.io.profile_file import load_profile as load_profile
     from handfit.io.profile_file import save_profile as save_profile
     from handfit.io.sender import Sender as Sender
+    from handfit.physics.playground import Playground as Playground
+    from handfit.physics.scenes import Box as Box
     from handfit.pipeline.evaluation import evaluate as evaluate
     from handfit.pipeline.opening import track as track
 
 # Imported on first use, so that `handfit --help` does not wait for NumPy and Numba.
 _HOMES = {
     "ANGLE_NAMES": "hand.joints",
+    "Box": "physics.scenes",
     "Camera": "depth.camera",
     "Controller": "controller.layout",
     "ControllerTracker": "controller.tracker",
@@ -38,6 +41,7 @@ _HOMES = {
     "JOINT_NAMES": "hand.joints",
     "OPENXR_NAMES": "hand.bones",
     "ParticleSettings": "depth.particle.settings",
+    "Playground": "physics.playground",
     "Profile": "hand.profile",
     "Sender": "io.sender",
     "Shape": "hand.shape",
@@ -46,7 +50,7 @@ _HOMES = {
     "save_profile": "io.profile_file",
     "track": "pipeline.opening",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "Playground"]  # it needs an extra
 
 
 def __getattr__(name: str) -> Any:

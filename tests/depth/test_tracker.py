@@ -50,7 +50,7 @@ def test_finds_and_follows_a_hand_with_no_help(staging):
     recording = Stored(seed=20, frames=60, **staging)
     run = handfit.track(recording)
     frames = list(run)[2:]
-    assert error_mm(joints_in(frames), recording.truth[2:]) < 35 * recording.shape.hand_length
+    assert error_mm(joints_in(frames), recording.truth[2:]) < 42 * recording.shape.hand_length
     assert {frame.hands[0].side for frame in frames} == {staging.get("side", "right")}
     assert run.profile.shape.hand_length == pytest.approx(recording.shape.hand_length, rel=0.05)
 

@@ -14,7 +14,7 @@ from handfit.simulate.take import Script, SimulatedTake
 @pytest.mark.parametrize("gap", [0.0004, 0.003, 0.02])
 def test_solver_against_the_image_series_for_a_sphere_above_a_plane(gap):
     radius, height = 0.009, 0.009 + gap
-    grid = Grid.around(np.array([-0.02, -0.02, -0.0027]), np.array([0.02, 0.02, height + 0.015]), 0.002)
+    grid = Grid.around(np.array([-0.02, -0.02, -0.0027]), np.array([0.02, 0.02, height + 0.015]), 0.002, reach=8)
     nodes = grid.nodes
     sphere = np.linalg.norm(nodes - [[0.0003], [0.0007], [height]], axis=0) - radius
     field = solve(grid, sphere, np.ones(len(sphere)), nodes[2])

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from handfit.cli.options import Port, View
 from handfit.cli.track import run_and_report
 
 _DEMO_SEED, _DEMO_FRAMES = 1, 180
@@ -14,6 +15,8 @@ def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("handfit-demo"),
     seed: Annotated[int, typer.Option(min=0, help="Picks the simulated hand and its motion.")] = _DEMO_SEED,
     frames: Annotated[int, typer.Option(min=1, help="The recording's length.")] = _DEMO_FRAMES,
+    view: View = False,
+    port: Port = 8080,
 ) -> None:
     """Track a simulated recording, and leave an overlay to look at."""
     from tempfile import TemporaryDirectory
@@ -27,7 +30,12 @@ def demo(
         output.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as recording:
         true_length = simulate_depth(Path(recording), Staging(seed=seed, frames=frames)).hand_length
-        run_and_report(handfit.track(recording), [output / "poses.csv", output / "overlay.gif"])
-        figures = handfit.evaluate(output / "poses.csv", Path(recording, "labels.csv"))
-    print(f"Mean joint error against the simulated truth: {figures['error_mm']:.1f} mm")
-    print(f"True length of the simulated hand: {1000 * true_length:.1f} mm")
+
+        def report_error() -> None:
+            figures = handfit.evaluate(output / "poses.csv", Path(recording, "labels.csv"))
+            print(f"Mean joint error against the simulated truth: {figures['error_mm']:.1f} mm")
+            print(f"True length of the simulated hand: {1000 * true_length:.1f} mm", flush=True)
+
+        page = ("a simulated recording", "127.0.0.1", port) if view else None
+        outputs = [output / "poses.csv", output / "overlay.gif"]
+        run_and_report(handfit.track(recording), outputs, page=page, afterward=report_error)

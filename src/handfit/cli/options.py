@@ -12,6 +12,13 @@ class Side(StrEnum):
     right = "right"
 
 
+class Hand(StrEnum):
+    auto = "auto"
+    left = "left"
+    right = "right"
+    both = "both"
+
+
 class Backend(StrEnum):
     cpu = "cpu"
     cuda = "cuda"
@@ -32,3 +39,11 @@ Send = Annotated[
     ),
 ]
 Mirrored = Annotated[bool, typer.Option("--mirrored", help="The images are flipped left to right.")]
+HandOption = Annotated[Hand, typer.Option(case_sensitive=False, help="Which hand to follow.")]
+RightController = Annotated[str | None, typer.Argument(help="With --hand both, after the left controller.")]
+WithSignals = Annotated[str | None, typer.Option("--with", help="A controller's signals, to fuse with the depth.")]
+ProfileFile = Annotated[Path | None, typer.Option(help="Start from a saved hand shape.")]
+WorldFile = Annotated[Path | None, typer.Option(help="JSON: where the sensor stands in your own frame.")]
+View = Annotated[bool, typer.Option("--view", help="Show it in the browser too.")]
+Host = Annotated[str, typer.Option(help="Where the page is served. Any other address opens it to the network.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="Of the page; if it is taken, the next free one.")]

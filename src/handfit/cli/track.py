@@ -1,23 +1,37 @@
 """`handfit track`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handfit.cli.options import Backend, CameraFile, ControllerFile, DepthScale, Fps, Mirrored, ModelFile, Seed, Send
+from handfit.cli.options import (
+    Backend,
+    CameraFile,
+    ControllerFile,
+    DepthScale,
+    Fps,
+    Hand,
+    HandOption,
+    Host,
+    Mirrored,
+    ModelFile,
+    Port,
+    ProfileFile,
+    RightController,
+    Seed,
+    Send,
+    View,
+    WithSignals,
+    WorldFile,
+)
+from handfit.cli.view import serving, wait_for_interrupt
 
 if TYPE_CHECKING:
     from handfit.pipeline.tracking import Tracking
-
-
-class Hand(StrEnum):
-    auto = "auto"
-    left = "left"
-    right = "right"
-    both = "both"
 
 
 class Method(StrEnum):
@@ -37,24 +51,43 @@ def _measurements(run: "Tracking") -> list[str]:
 
 
 def run_and_report(
-    run: "Tracking", outputs: Sequence[Path], profile_path: Path | None = None, send: Sequence[str] = ()
+    run: "Tracking",
+    outputs: Sequence[Path],
+    profile_path: Path | None = None,
+    send: Sequence[str] = (),
+    page: tuple[str, str, int] | None = None,
+    afterward: Callable[[], None] = lambda: None,
 ) -> None:
+    """`page` is a name, a host and a port. The page of a recording stays up until Ctrl-C."""
     from handfit.cli.console import progress_bar, say, stopping_on_interrupt
     from handfit.pipeline.outputs import write_outputs
 
-    with stopping_on_interrupt(run.stop, is_usual=run.is_live):
-        with progress_bar(run.job.source if run.is_live else None) as run.progress:
-            notes = write_outputs(run, outputs, profile_path, send)
-        link = [f"Link: {run.job.source}"] if run.is_live else []
-        say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks(), *link]))
-        say("\n".join(notes) or "Add -o poses.csv to keep the poses.")
+    with ExitStack() as stack:
+        viewer = None
+        if page is not None:
+            from handfit.viewer.run_page import RunPage
+
+            viewer = stack.enter_context(
+                closing(RunPage(stack.enter_context(serving(*page[1:])), page[0], run.space, run))
+            )
+        with stopping_on_interrupt(run.stop, is_usual=run.is_live):
+            with progress_bar(run.job.source if run.is_live else None) as show:
+                run.progress = viewer.watching(show) if viewer else show
+                notes = write_outputs(run, outputs, profile_path, send, [viewer.add] if viewer else [])
+            link = [f"Link: {run.job.source}"] if run.is_live else []
+            hint = [] if notes or viewer else ["Add -o poses.csv to keep the poses."]
+            say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks(), *link, *notes, *hint]))
+        afterward()
+        if viewer is not None and not run.is_live:
+            viewer.is_finished = True
+            wait_for_interrupt()
 
 
 def track(
     source: Annotated[
         str, typer.Argument(help="A depth folder or recording, a table of signals, realsense: or serial:PORT.")
     ],
-    right_controller: Annotated[str | None, typer.Argument(help="With --hand both, after the left controller.")] = None,
+    right_controller: RightController = None,
     output: Annotated[
         list[Path] | None,
         typer.Option(
@@ -62,7 +95,7 @@ def track(
         ),
     ] = None,
     send: Send = None,
-    hand: Annotated[Hand, typer.Option(case_sensitive=False, help="Which hand to follow.")] = Hand.auto,
+    hand: HandOption = Hand.auto,
     mirrored: Mirrored = False,
     camera: CameraFile = None,
     depth_scale: DepthScale = None,
@@ -75,19 +108,20 @@ def track(
         bool, typer.Option("--swarm-per-pose", help="For sop and sft: five times the search.")
     ] = False,
     controller: ControllerFile = None,
-    signals: Annotated[
-        str | None, typer.Option("--with", help="A controller's signals, to fuse with the depth.")
-    ] = None,
+    signals: WithSignals = None,
     clock_offset_ms: Annotated[
         float | None, typer.Option(help="How far the camera's clock is ahead. Found by default.")
     ] = None,
     model: ModelFile = None,
-    profile: Annotated[Path | None, typer.Option(help="Start from a saved hand shape.")] = None,
+    profile: ProfileFile = None,
     save_profile: Annotated[Path | None, typer.Option(help="Save the hand's shape as JSON.")] = None,
     lock_shape: Annotated[bool, typer.Option("--lock-shape", help="Keep the profile's shape, or the average.")] = False,
     single_pass: Annotated[bool, typer.Option("--single-pass", help="Give what a live run would give.")] = False,
     smooth: Annotated[bool, typer.Option("--smooth", help="Filter files too, as --send does.")] = False,
-    world: Annotated[Path | None, typer.Option(help="JSON: where the sensor stands in your own frame.")] = None,
+    world: WorldFile = None,
+    view: View = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
 ) -> None:
     """Track a hand from a depth camera or a controller, live or recorded."""
     import handfit
@@ -125,4 +159,4 @@ def track(
         signals=signals,
         clock_offset=None if clock_offset_ms is None else -clock_offset_ms / 1000,
     )
-    run_and_report(run, output or [], save_profile, send or [])
+    run_and_report(run, output or [], save_profile, send or [], (source, host, port) if view else None)

@@ -91,6 +91,10 @@ class Conditioner:
     def health(self) -> Array:
         return np.asarray(self.state[_HEALTH])
 
+    @property
+    def idle(self) -> Array:
+        return self.state[_IDLE]
+
     def level(self, counts: Array) -> float:
         """The fF on the strongest electrodes, which tells a hand from none."""
         return _level(self.state, counts)

@@ -122,6 +122,11 @@ class ControllerTracker:
         health = self._conditioner.health
         return {self.controller.names[e]: "dead" if health[e] == DEAD else "saturated" for e in np.flatnonzero(health)}
 
+    def signals_ff(self, counts: Array) -> Array:
+        """The last sample's counts as femtofarads over the idle level, with NaN for each faulty electrode."""
+        signals = (counts - self._conditioner.idle) * 1000 / self.controller.converter.counts_per_pf
+        return np.where(self._conditioner.health == HEALTHY, signals, np.nan)
+
     def adopt(self, profile: Profile) -> None:
         """Use this shape from now on, in place of an estimate."""
         self._given, self.shape, self._rig = profile, profile.shape, tuple(rig_of(profile.shape))

@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
     centre: Array
     heading: Array
     length: float
-    log_odds: float = 0.0
+    log_odds: float = math.inf  # the finder's, if it is the finder that saw it
 
 
 def _look(image: DepthImage, guesses: list[Sighting], least_log_odds: float, networks: str) -> list[Sighting]:

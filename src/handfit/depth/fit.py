@@ -10,7 +10,7 @@ from handfit.compiled import Array, kernel
 from handfit.depth.held_fit import Obstacle, obstacle_equations
 from handfit.depth.observation import Observation
 from handfit.depth.proposer import Proposal
-from handfit.depth.terms import Tuning, add_empty_space, add_points, nearest_cones
+from handfit.depth.terms import add_empty_space, add_points, nearest_cones
 from handfit.hand.equations import Equations, cone_sums
 from handfit.hand.fitting import Targets, hand_equations
 from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT
@@ -20,9 +20,13 @@ from handfit.hand.priors import AnglePrior, free_hand_prior
 from handfit.hand.skeleton import pose_from_joints
 from handfit.hand.solver import minimise
 from handfit.hand.surface import Rig
-from handfit.tune import T
 
 _ON_THE_SURFACE = 0.005
+_TARGET_DOUBT = 2.5  # times the network's own expected error, since its joints err together
+_PRIOR_WEIGHT = 0.2  # the network has already applied the same prior
+_MOTION_SD = math.radians(12)  # in a thirtieth of a second
+_THINNING = 3
+_STRAYING = 2.0  # squared deviations of a joint from the proposal
 
 
 class Evidence(NamedTuple):
@@ -42,25 +46,22 @@ class Fit(NamedTuple):
 
 
 @kernel
-def depth_equations(rig: Rig, pose: Pose, evidence: Evidence, with_shape: bool, tuning: Tuning) -> Equations:
+def depth_equations(rig: Rig, pose: Pose, evidence: Evidence, with_shape: bool) -> Equations:
     placed, sums = place(rig, pose), cone_sums()
-    energy = add_points(sums, evidence.observation, placed.spheres, tuning)
-    energy += add_empty_space(sums, evidence.observation, placed.spheres, tuning)
+    energy = add_points(sums, evidence.observation, placed.spheres)
+    energy += add_empty_space(sums, evidence.observation, placed.spheres)
     rest = hand_equations(placed, pose.angles, sums, evidence.targets, evidence.prior, with_shape)
     return Equations(energy + rest.energy, rest.gradient, rest.hessian)
 
 
 def evidence_of(observation: Observation, proposal: Proposal) -> Evidence:
-    deviations = T.target_k * proposal.errors[:, [0, 0, 1]] + T.target_floor * observation.scale
-    prior = free_hand_prior()
-    return Evidence(
-        observation, Targets(proposal.joints, deviations**-2), AnglePrior(prior.mean, T.prior * prior.precision)
-    )
+    deviations = _TARGET_DOUBT * proposal.errors[:, [0, 0, 1]] + 0.001 * observation.scale
+    return Evidence(observation, Targets(proposal.joints, deviations**-2), free_hand_prior(_PRIOR_WEIGHT))
 
 
 def _remembering(prior: AnglePrior, angles: Array, elapsed: float) -> AnglePrior:
     """The prior, given the angles a moment ago. It holds hidden fingers still; the data outweighs it on seen ones."""
-    stiffness = 1 / (math.radians(T.motion_sd) ** 2 * max(30 * elapsed, 0.25))
+    stiffness = 1 / (_MOTION_SD**2 * max(30 * elapsed, 0.25))
     precision = prior.precision + stiffness * np.eye(ANGLE_COUNT)
     return AnglePrior(np.linalg.solve(precision, prior.precision @ prior.mean + stiffness * angles), precision)
 
@@ -69,7 +70,7 @@ def refine(
     rig: Rig, start: Pose, evidence: Evidence, steps: int, obstacle: Obstacle | None = None
 ) -> tuple[Pose, float]:
     def linearise(pose: Pose) -> Equations:
-        equations = depth_equations(rig, pose, evidence, False, T.terms)
+        equations = depth_equations(rig, pose, evidence, False)
         return (
             equations if obstacle is None else Equations(*map(add, equations, obstacle_equations(rig, pose, obstacle)))
         )
@@ -96,7 +97,7 @@ def _from_proposal(rig: Rig, evidence: Evidence, angles: Array, steps: int) -> P
 
 
 def _sketch(evidence: Evidence) -> Evidence:
-    return evidence._replace(observation=evidence.observation.thinned(T.thin))
+    return evidence._replace(observation=evidence.observation.thinned(_THINNING))
 
 
 def fit_afresh(rig: Rig, evidence: Evidence, obstacle: Obstacle | None = None) -> Fit:
@@ -108,13 +109,13 @@ def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float, obs
     """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them."""
     remembering = evidence._replace(prior=_remembering(evidence.prior, previous.angles, elapsed))
     sketch = _sketch(remembering)
-    pose, energy = refine(rig, previous, sketch, T.steps1, obstacle)
+    pose, energy = refine(rig, previous, sketch, 2, obstacle)
     if _strays(rig, pose, evidence.targets):
-        rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, T.ik), sketch, T.steps1, obstacle)
+        rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, 4), sketch, 2, obstacle)
         pose = rival if rival_energy < energy else pose
-    return assess(rig, refine(rig, pose, remembering, T.steps2, obstacle)[0], evidence)
+    return assess(rig, refine(rig, pose, remembering, 3, obstacle)[0], evidence)
 
 
 def _strays(rig: Rig, pose: Pose, targets: Targets) -> bool:
     misses = place(rig, pose).spheres[:JOINT_COUNT, :3] - targets.joints
-    return bool((misses**2 * targets.weights).sum(axis=1).max() > T.agree)
+    return bool((misses**2 * targets.weights).sum(axis=1).max() > _STRAYING)

@@ -111,13 +111,14 @@ def fit_body(points: Array, body: Body, start: Placement, expected: Placement, k
 def obstacle_equations(rig: Rig, pose: Pose, obstacle: Obstacle) -> Equations:
     """The digits and the palm's bones may press into the object only as far as flesh gives."""
     placed, sums, energy = place(rig, pose), cone_sums(), 0.0
-    body, (rotation, position) = obstacle
+    body, rotation, position = obstacle.body, obstacle.placement.rotation, obstacle.placement.position
     for cone in range(DIGIT_CONE_COUNT + 4):
         for along in (0.5, 1.0):
             centre, radius = sphere_along(placed.spheres, cone, along)
             point = transformed(rotation.T, minus(centre, (position[0], position[1], position[2])))
             distance = distance_to(body, point, len(body.blocks))
-            if (overlap := radius - _FLESH_GIVES - distance) > 0.0:
+            overlap = radius - _FLESH_GIVES - distance
+            if overlap > 0.0:
                 out = transformed(rotation, normal_at(body, point, distance))
                 add_residual(sums, cone, along, (-out[0], -out[1], -out[2], 1.0), overlap, _OVERLAP_SD**-2)
                 energy += (overlap / _OVERLAP_SD) ** 2

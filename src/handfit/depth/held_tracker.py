@@ -90,7 +90,7 @@ class HeldTracker:
     def _start(self, image: DepthImage, sighting: Sighting) -> tuple[HandState, Sighting, Array] | None:
         proposal = propose(image, propose(image, sighting, self._side, _NETWORKS).sighting, self._side, _NETWORKS)
         shapes, length = self._shapes, proposal.sighting.length
-        if proposal.presence < _START_CONFIDENCE or proposal.side_log_odds < 0 or not proposal.is_within(image):
+        if not (proposal.is_convincing(sighting, True) and proposal.side_log_odds > 0 and proposal.is_within(image)):
             return None
         if not is_plausible_length(length):
             self.absurd_length = length

@@ -13,7 +13,7 @@ from handfit.hand.shape import AVERAGE_LENGTH
 from handfit.vectors import Vector, length, scaled, transformed
 
 _MOST_OTHER_POINTS = 400
-_STEEPEST = 3.0  # a pixel this many pixel widths behind its neighbour is flying off an edge
+_STEEPEST = 1.5  # a pixel this many pixel widths behind its neighbour is flying off an edge
 
 
 class Observation(NamedTuple):
@@ -52,7 +52,7 @@ def _is_flying(depth: Array, i: int, j: int, step: float) -> bool:
 
 
 @kernel
-def _hand_points(image: DepthImage, crop: Crop, patch: Patch, mask: Array, steep: float) -> Array:
+def _hand_points(image: DepthImage, crop: Crop, patch: Patch, mask: Array) -> Array:
     size = len(patch.depth)
     points = np.empty((4, size * size // 4), np.float32)
     count = 0
@@ -60,7 +60,7 @@ def _hand_points(image: DepthImage, crop: Crop, patch: Patch, mask: Array, steep
         for j in range(2 - i % 2, size - 1, 2):
             if _mask_at(mask, i, j) < 0.0 or abs(patch.depth[i, j] - crop.distance) > crop.half_size:
                 continue
-            if count == points.shape[1] or _is_flying(patch.depth, i, j, steep * 2 * crop.half_size / size):
+            if count == points.shape[1] or _is_flying(patch.depth, i, j, _STEEPEST * 2 * crop.half_size / size):
                 continue
             v, u = divmod(patch.source[i, j], image.pixels.shape[1])
             point = transformed(crop.crop_from_camera, scaled(ray_through(image.lens, u, v), depth_at(image, u, v)))
@@ -113,11 +113,10 @@ def _clearance(crop: Crop, patch: Patch, mask: Array, farthest: float) -> Array:
 
 
 def observe(image: DepthImage, proposal: Proposal) -> Observation:
-    from handfit.tune import T
 
     crop, patch = proposal.crop, proposal.patch
     return Observation(
-        _hand_points(image, crop, patch, proposal.mask + np.float32(T.mask), T.steep),
+        _hand_points(image, crop, patch, proposal.mask),
         1.0,
         patch.depth,
         _clearance(crop, patch, proposal.mask, float(proposal.joints[:, 2].max())),
@@ -128,5 +127,5 @@ def observe(image: DepthImage, proposal: Proposal) -> Observation:
 
 def points_beside_hand(image: DepthImage, proposal: Proposal) -> Array:
     """(x y z 1/range, point): a sample of all else that is in the crop."""
-    points = _hand_points(image, proposal.crop, proposal.patch, -1 - proposal.mask, 3.0)
+    points = _hand_points(image, proposal.crop, proposal.patch, -1 - proposal.mask)
     return points[:, :: points.shape[1] // _MOST_OTHER_POINTS + 1].copy()

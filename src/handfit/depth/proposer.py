@@ -16,6 +16,7 @@ from handfit.runtime import shipped_network
 from handfit.vectors import row
 
 _MARGIN = 0.01
+_CONVINCING, _EXPECTED, _RARE_SIZE = 5.0, 2.0, 3.0  # log-odds
 _LINK_STARTS = np.r_[DIGIT_JOINTS[:, :3].ravel(), [WRIST] * 5]
 _LINK_ENDS = np.r_[DIGIT_JOINTS[:, 1:].ravel(), DIGIT_JOINTS[:, 0]]
 _AVERAGE = Shape.average().values
@@ -45,6 +46,13 @@ class Proposal(NamedTuple):
     def is_within(self, image: DepthImage) -> bool:
         """A hand that the image's edge cuts looks smaller than it is."""
         return _share_in_view(image, self.joints @ self.crop.crop_from_camera) > 0.9
+
+    def is_convincing(self, sighting: Sighting, is_expected: bool) -> bool:
+        """Enough to start on. Either network alone now and then takes clutter for a hand, and mostly a tiny one."""
+        length = self.sighting.length
+        vagueness_mm = 1000 * self.errors.mean() * AVERAGE_LENGTH / length
+        surprise = -_EXPECTED if is_expected else _RARE_SIZE * (abs(math.log(length / AVERAGE_LENGTH)) > 0.2)
+        return bool(sighting.log_odds - math.log(1.00005 - self.presence) - vagueness_mm - surprise > _CONVINCING)
 
     @property
     def sighting(self) -> Sighting:

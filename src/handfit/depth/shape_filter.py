@@ -14,14 +14,18 @@ from handfit.depth.fit import Evidence, Fit, assess, depth_equations, refine
 from handfit.hand.equations import marginalised
 from handfit.hand.pose import Pose
 from handfit.hand.profile import Profile
-from handfit.hand.shape import AVERAGE_LENGTH, LENGTHS, MEASUREMENTS, SHAPE_SIZE, Shape
+from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, LENGTHS, SHAPE_SIZE, Shape
 from handfit.hand.surface import rig_of
-from handfit.tune import T
 
 _POPULATION = Profile.average()
-_POPULATION_PRECISION = np.linalg.inv(_POPULATION.covariance)
+# Joints lie less surely under real skin than under the model's, so the skeleton is freer than people's sizes suggest.
+_SKELETON_SLACK = 0.004 * np.isin(np.arange(SHAPE_SIZE), np.r_[BONES, BASES])
+_POPULATION_PRECISION = np.linalg.inv(_POPULATION.covariance + np.diag(_SKELETON_SLACK**2))
 _POPULATION_SD = np.sqrt(np.diag(_POPULATION.covariance))
-_EAGER_FRAMES = 30
+_KEYFRAMES, _NOVELTY = 40, 0.5
+_EAGER_FRAMES, _LEARN_EVERY = 30, 3
+_FRAME_WEIGHT = 0.15  # frames share the model's faults, so they are far from independent
+_TARGET_GAIN = 2.5  # the network's joints say more about bones than the surface does
 _ANGLE_NOVELTY = np.tile([0.7, 0.7, 0.7, 0.3], 5) / 2
 
 
@@ -42,8 +46,8 @@ class ShapeFilter:
         self._start, self.is_locked = start, is_locked
         self._known_precision = np.linalg.inv(start.covariance) if is_known else None
         self._keyframes: list[_Keyframe] = []
-        self._information = np.zeros((T.keyframes, SHAPE_SIZE, SHAPE_SIZE))
-        self._pulls = np.zeros((T.keyframes, SHAPE_SIZE))  # the information times the shape that each favours
+        self._information = np.zeros((_KEYFRAMES, SHAPE_SIZE, SHAPE_SIZE))
+        self._pulls = np.zeros((_KEYFRAMES, SHAPE_SIZE))  # the information times the shape that each favours
         self._turn = 0
         self.frames = 0  # that it has been offered
         self._precision: Array | None = None
@@ -64,7 +68,7 @@ class ShapeFilter:
     def learn(self, evidence: Evidence, fit: Fit) -> None:
         """Take in a frame that is believed to be well fitted. It costs at most one keyframe's work."""
         self.frames += 1
-        if self.is_locked or (self.frames > _EAGER_FRAMES and self.frames % T.every):
+        if self.is_locked or (self.frames > _EAGER_FRAMES and self.frames % _LEARN_EVERY):
             return
         view = _view(fit.pose)
         slot = self._slot_for(view, fit)
@@ -85,9 +89,9 @@ class ShapeFilter:
         views = np.array([keyframe.view for keyframe in self._keyframes])
         distances = np.linalg.norm(views - view, axis=1)
         nearest = int(distances.argmin())
-        if distances[nearest] < T.novelty * (0.2 + 0.8 * len(views) / T.keyframes):
+        if distances[nearest] < _NOVELTY * (0.2 + 0.8 * len(views) / _KEYFRAMES):
             return nearest if fit.misfit < 0.9 * self._keyframes[nearest].fit.misfit else None
-        if len(views) < T.keyframes:
+        if len(views) < _KEYFRAMES:
             return len(views)
         gaps = np.linalg.norm(views[:, None] - views, axis=-1) + 1e3 * np.eye(len(views))
         crowded = int(gaps.min(axis=1).argmin())
@@ -95,8 +99,8 @@ class ShapeFilter:
 
     def _linearise(self, slot: int) -> None:
         evidence, fit, _ = self._keyframes[slot]
-        weaker = evidence._replace(targets=evidence.targets._replace(weights=evidence.targets.weights * T.kf_target))
-        gradient, self._information[slot] = marginalised(depth_equations(self.rig, fit.pose, weaker, True, T.terms))
+        firmer = evidence._replace(targets=evidence.targets._replace(weights=evidence.targets.weights * _TARGET_GAIN))
+        gradient, self._information[slot] = marginalised(depth_equations(self.rig, fit.pose, firmer, True))
         self._pulls[slot] = self._information[slot] @ self.shape.values - gradient
 
     def _solve(self) -> None:
@@ -104,19 +108,11 @@ class ShapeFilter:
         sizes[LENGTHS] = self.shape.hand_length / AVERAGE_LENGTH
         typical = sizes * _POPULATION.shape.values
         if self._known_precision is None:
-            cov = _POPULATION.covariance.copy()
-            i = np.r_[0:15, 35:50]
-            cov[i, i] += (T.base - 1) * 1.5e-6
-            P = np.linalg.inv(cov)
-            r = np.zeros(60)
-            r[15:35] = 1 / 20
-            r -= (r @ _POPULATION.shape.values) / AVERAGE_LENGTH * MEASUREMENTS["hand_length"]
-            P += T.rad * np.outer(r, r) / 1e-8
-            precision, mean = P / np.outer(sizes, sizes), typical
+            precision, mean = _POPULATION_PRECISION / np.outer(sizes, sizes), typical
         else:
             precision, mean = self._known_precision, self._start.shape.values
         misfits = np.array([keyframe.fit.misfit for keyframe in self._keyframes])
-        weights = T.frame_w * np.minimum(np.median(misfits) / misfits, 1.0) ** T.qpow
+        weights = _FRAME_WEIGHT * np.minimum(np.median(misfits) / misfits, 1.0) ** 4
         pull = precision @ mean + weights @ self._pulls[: len(weights)]
         precision = precision + np.einsum("k,kij->ij", weights, self._information[: len(weights)])
         reach = 3 * sizes * _POPULATION_SD

@@ -1,7 +1,6 @@
 """The depth image's two demands: every point lies on the hand, and the hand lies in no space seen to be empty."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +11,11 @@ from handfit.hand.equations import ConeSums, add_residual, cauchy, sphere_along
 from handfit.hand.surface import CONE_COUNT, CONES, DIGIT_CONE_COUNT
 from handfit.vectors import Vector, advanced, clamped, dot, length, scaled
 
-
-class Tuning(NamedTuple):
-    point_sd: float = 0.005
-    point_knee: float = 0.003
-    outline_sd: float = 0.003
-    outline_share: float = 0.8
-    outline_knee: float = 0.008
-    float_sd: float = 0.005
-    float_slack: float = 0.004
-    float_knee: float = 0.005
+# Metres, on a hand of average size. Neighbouring points err together, so a point's SD is well above a sensor's noise.
+_POINT_SD, _POINT_KNEE = 0.005, 0.003
+# Sensors lose thin parts and bloom round near ones, so the outline is only a weak witness.
+_OUTLINE_SD, _OUTLINE_KNEE, _OUTLINE_SHARE = 0.015, 0.008, 0.9
+_FLOAT_SD, _FLOAT_KNEE, _FLOAT_SLACK = 0.005, 0.005, 0.004
 
 
 @helper
@@ -58,10 +52,10 @@ def nearest_cones(points: Array, spheres: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def add_points(sums: ConeSums, observation: Observation, spheres: Array, tuning: Tuning) -> float:
+def add_points(sums: ConeSums, observation: Observation, spheres: Array) -> float:
     weight, knee = (
-        observation.point_weight / (tuning.point_sd * observation.scale) ** 2,
-        tuning.point_knee * observation.scale,
+        observation.point_weight / (_POINT_SD * observation.scale) ** 2,
+        _POINT_KNEE * observation.scale,
     )
     owners = nearest_cones(observation.points, spheres)[1]
     energy = 0.0
@@ -92,7 +86,7 @@ def _interpolated(image: Array, u: float, v: float) -> tuple[float, float, float
 
 
 @kernel
-def add_empty_space(sums: ConeSums, observation: Observation, spheres: Array, tuning: Tuning) -> float:
+def add_empty_space(sums: ConeSums, observation: Observation, spheres: Array) -> float:
     """Spheres along the digits must stay within the outline, and must not float in front of what the sensor saw."""
     scale, last = observation.scale, len(observation.depth) - 1
     energy = 0.0
@@ -103,17 +97,17 @@ def add_empty_space(sums: ConeSums, observation: Observation, spheres: Array, tu
             if not (0 <= u < last and 0 <= v < last):
                 continue
             clearance, by_u, by_v = _interpolated(observation.clearance, u, v)
-            overhang = tuning.outline_share * radius - clearance * centre[2] / observation.focal
+            overhang = _OUTLINE_SHARE * radius - clearance * centre[2] / observation.focal
             if overhang > 0.0:
-                weight = 1.0 / (tuning.outline_sd * scale) ** 2
-                cost, trust = cauchy(overhang * overhang, tuning.outline_knee * scale)
+                weight = 1.0 / (_OUTLINE_SD * scale) ** 2
+                cost, trust = cauchy(overhang * overhang, _OUTLINE_KNEE * scale)
                 energy += weight * cost
                 by_z = (by_u * centre[0] + by_v * centre[1]) / centre[2] - clearance / observation.focal
-                add_residual(sums, cone, along, (-by_u, -by_v, by_z, tuning.outline_share), overhang, weight * trust)
-            floating = observation.depth[int(v + 0.5), int(u + 0.5)] - (centre[2] - radius) - tuning.float_slack * scale
+                add_residual(sums, cone, along, (-by_u, -by_v, by_z, _OUTLINE_SHARE), overhang, weight * trust)
+            floating = observation.depth[int(v + 0.5), int(u + 0.5)] - (centre[2] - radius) - _FLOAT_SLACK * scale
             if floating > 0.0 and clearance > 1.0:
-                weight = 1.0 / (tuning.float_sd * scale) ** 2
-                cost, trust = cauchy(floating * floating, tuning.float_knee * scale)
+                weight = 1.0 / (_FLOAT_SD * scale) ** 2
+                cost, trust = cauchy(floating * floating, _FLOAT_KNEE * scale)
                 energy += weight * cost
                 add_residual(sums, cone, along, (0.0, 0.0, -1.0, 1.0), floating, weight * trust)
     return energy

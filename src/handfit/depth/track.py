@@ -20,13 +20,13 @@ from handfit.hand.profile import Profile
 from handfit.hand.shape import Shape
 from handfit.hand.state import HandState
 from handfit.hand.surface import Rig
-from handfit.tune import T
 
 _LEAST_PRESENCE = 0.3
 _START_CONFIDENCE, _KEEP_CONFIDENCE, _TEACH_CONFIDENCE = 0.5, 0.1, 0.5
 _LEANING, _LIKELY_SIDE, _SURE_SIDE, _SUREST_SIDE = 3.0, 5.0, 15.0, 40.0  # amounts of evidence for a side
 _ANOTHER_SIZE = 0.14  # a hand whose length differs from the known one's by this share may be someone else's
 _PATIENCE = 1.0  # confidence that a track may fall short by, summed over frames
+_COASTING = 0.6  # the share of its last velocity that the hand is expected to keep
 _LONGEST_COAST = 0.1  # seconds for which the last velocity is trusted
 
 
@@ -91,7 +91,7 @@ class Track:
     def follow(self, image: DepthImage, time_s: float) -> bool:
         """Move on to the next frame. False means that the hand is lost."""
         elapsed, pose, side = time_s - self.time_s, self.hand.pose, self.hand.side
-        shift = T.vel * self._velocity * min(elapsed, _LONGEST_COAST)
+        shift = _COASTING * self._velocity * min(elapsed, _LONGEST_COAST)
         guess = Sighting(self.centre + shift, self._heading, self.shapes.shape.hand_length)
         guess, proposal = propose_near(image, guess, side)
         if proposal.presence < _KEEP_CONFIDENCE:
@@ -114,8 +114,8 @@ class Track:
         return True
 
 
-def _may_be_another_hand(length: float, known: Shapes) -> bool:
-    return not known.is_locked and abs(math.log(length / known.shape.hand_length)) > _ANOTHER_SIZE
+def _is_another_size(length: float, known: Shapes) -> bool:
+    return abs(math.log(length / known.shape.hand_length)) > _ANOTHER_SIZE
 
 
 def start_track(
@@ -128,8 +128,10 @@ def start_track(
     proposals = [propose(image, glance.sighting, glance.side) for glance in glances]
     likelier = max(proposals, key=lambda proposal: proposal.side_log_odds)
     length = likelier.sighting.length
+    if not likelier.is_convincing(sighting, known is not None and not _is_another_size(length, known)):
+        return None
     options = [] if known is None else [known]
-    if known is None or (_may_be_another_hand(length, known) and likelier.is_within(image)):
+    if known is None or (not known.is_locked and _is_another_size(length, known) and likelier.is_within(image)):
         options.append(ShapeFilter(Profile.average(length), is_known=False))
     for shapes in options:
         attempts = [attempt_afresh(image, proposal, shapes.rig) for proposal in proposals]

@@ -11,6 +11,7 @@ from handfit.errors import HandfitError
 from handfit.hand.held_body import Body, distances_to
 
 _STEP = 0.02  # seconds, of the coarse search
+_FINE_SHIFTS = np.linspace(-0.08, 0.08, 17)
 _COMPONENTS = 6
 _LEAST_SECONDS = 3.0
 _LEAST_TRAVEL, _LEAST_SWING = 0.006, 0.15  # the SD of the liveliest joint in metres, and of an electrode's logarithm
@@ -42,6 +43,28 @@ def _check_motion(what: str, times: Array, values: Array, least: float) -> None:
         )
 
 
+def _refined(signal_times: Array, signals: Array, times: Array, joints: Array) -> float:
+    """The small shift at which the signals best predict the joints' quick movements."""
+    is_inside = (times > signal_times[0] + _FINE_SHIFTS[-1]) & (times < signal_times[-1] - _FINE_SHIFTS[-1])
+    times, joints = times[is_inside], joints[is_inside]
+    shared = slice(*np.searchsorted(signal_times, [times[0] - 1, times[-1] + 1]))
+    signal_times, signals = signal_times[shared], signals[shared]
+    features = gaussian_filter1d(np.c_[signals, 2 * np.exp((signals - signals.max()) / 2)], 1, axis=0)
+    basis = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)[2][: min(len(times) // 6, 60)]
+
+    def quick(values: Array) -> Array:
+        return values - gaussian_filter1d(values, 0.3 / np.median(np.diff(times)).clip(min=1e-3), axis=0, mode="nearest")
+
+    def misfit(shift: float) -> float:
+        inputs = quick(resampled(signal_times, features @ basis.T, times + shift))
+        return float(np.abs(inputs @ np.linalg.lstsq(inputs, quick(joints))[0] - quick(joints)).mean())
+
+    misfits = np.array([misfit(shift) for shift in _FINE_SHIFTS])
+    near = np.abs(_FINE_SHIFTS - _FINE_SHIFTS[misfits.argmin()]) < 0.035
+    curve, slope, _ = np.polyfit(_FINE_SHIFTS[near], misfits[near], 2)
+    return float(np.clip(-slope / max(2 * curve, 1e-12), *_FINE_SHIFTS[near][[0, -1]]))
+
+
 def find_offset(
     controller: Controller, body: Body, signal_times: Array, counts: Array, times: Array, joints: Array
 ) -> float:
@@ -69,7 +92,4 @@ def find_offset(
             "several different movements, with both sensors running."
         )
 
-    def disagreement(offset: float) -> float:
-        return -float(((resampled(grid, felt, own_grid + coarse + offset).T @ seen) ** 2).sum())
-
-    return float(coarse + minimize_scalar(disagreement, bounds=(-_STEP, _STEP), options={"xatol": 2e-4}).x)
+    return float(coarse + _refined(signal_times, signals, times + coarse, joints.reshape(len(times), -1)))

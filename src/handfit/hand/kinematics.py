@@ -17,6 +17,7 @@ _X, _Y, _Z = 0, 1, 2
 _REST_TURNS = frozen(np.radians([(35, -12, 60), (0, 0, 3), (0, 0, 0), (0, 0, -6), (0, 0, -12)]))
 # The thumb's saddle joint turns the pad toward the fingers as it flexes and abducts.
 _ROLL_PER_FLEXION, _ROLL_PER_ABDUCTION = 0.3, 0.2
+THUMB_ROLL_PER_ANGLE = frozen([_ROLL_PER_FLEXION, _ROLL_PER_ABDUCTION])
 _BONE_ORIGIN = frozen([0, *DIGIT_JOINTS[:, :3].ravel()], np.int64)
 
 

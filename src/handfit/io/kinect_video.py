@@ -34,7 +34,7 @@ class KinectVideo(Recording):
             for attached in container.streams.attachments:
                 if attached.name == "calibration.json" and overrides.camera is None:
                     try:
-                        own |= _intrinsics(attached.data, stream.width, stream.height)
+                        own |= _intrinsics(attached.data, stream.codec_context.width, stream.codec_context.height)
                     except (ValueError, LookupError, TypeError) as error:
                         raise HandfitError(
                             f"The calibration in {path} is not usable ({error!r}). Give --camera."
@@ -68,6 +68,8 @@ class KinectVideo(Recording):
         with self._opened() as (container, stream), av.logging.Capture() as complaints:
             av.logging.set_level(av.logging.ERROR)
             for frame in container.decode(stream):
+                if not frame.format.name.startswith("gray16"):
+                    raise HandfitError(f"The DEPTH track of {self.path} is {frame.format.name}, not 16-bit depth.")
                 time_s = frame.time
                 yield frame.time, frame.to_ndarray()
         # FFmpeg treats a file that is cut short as one that has ended, and only logs that it was early.

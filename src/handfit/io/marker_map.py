@@ -39,7 +39,9 @@ class MarkerMap(Settings, frozen=True):
     marker_diameter_mm: Annotated[float, pydantic.Field(ge=0, le=25)] = 3.0
     rigid_body: str | None = None  # whose pivot and axes are the controller's frame
     hand: dict[Annotated[str, pydantic.StringConstraints(to_lower=True)], str]
-    controller: dict[str, tuple[float, float, float]] = pydantic.Field(default_factory=dict)  # millimetres in the controller's frame
+    controller: dict[str, tuple[float, float, float]] = pydantic.Field(
+        default_factory=dict
+    )  # millimetres in the controller's frame
 
     @classmethod
     def load(cls, path: Path) -> Self:

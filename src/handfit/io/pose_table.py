@@ -17,12 +17,13 @@ from handfit.io.tables import read_rows
 
 _POSITIONS = [f"{joint}_{axis}" for joint in JOINT_NAMES for axis in "xyz"]
 _ANGLES = [f"{angle}_deg" for angle in ANGLE_NAMES]
+_SEEN = [f"{joint}_seen" for joint in JOINT_NAMES]
 COLUMNS = (
     *("frame", "time_s", "side", "space", "confidence"),
     *_POSITIONS,
     *(f"wrist_q{axis}" for axis in "xyzw"),
     *_ANGLES,
-    *(f"{joint}_seen" for joint in JOINT_NAMES),
+    *_SEEN,
 )
 _NUMBERS = ",".join(["%.3f", *["%.6f"] * (len(_POSITIONS) + 4), *["%.3f"] * ANGLE_COUNT, *["%d"] * JOINT_COUNT])
 _NO_HAND = "," * (len(COLUMNS) - 3)
@@ -55,6 +56,7 @@ def pose_table_writer(path: Path, space: str = "camera", both: bool = False) -> 
 class PoseTable(NamedTuple):
     frames: Array  # (row,)
     joints: Array  # (row, 21, 3) metres; NaN without a hand
+    seen: Array  # (row, 21); true unless the table says otherwise
     times: Array  # (row,) NaN if the table has none
     spaces: set[str]  # those that the rows name
 
@@ -62,7 +64,7 @@ class PoseTable(NamedTuple):
 def read_pose_table(path: Path, side: Side | None = None) -> PoseTable:
     """Any table with `frame` and the joints' positions, such as labels from another tool. `side` picks one of two hands."""
     frames: dict[int, float] = {}
-    positions, spaces = array("d"), set()
+    positions, seen, spaces = array("d"), array("b"), set()
     for row in read_rows(path, ["frame", *_POSITIONS[3:]]):
         if side is not None and row.text("side").lower() == other_side(side):
             continue
@@ -75,8 +77,15 @@ def read_pose_table(path: Path, side: Side | None = None) -> PoseTable:
             )
         frames[frame] = row.number("time_s")
         positions.extend(values)
+        seen.extend(row.text(name).lower() not in ("0", "false") for name in _SEEN)
         spaces.add(row.text("space").lower())
     if not frames:
         raise HandfitError(f"{path} has no rows.")
     joints = np.array(positions).reshape(-1, JOINT_COUNT, 3)
-    return PoseTable(np.array([*frames]), joints, np.array([*frames.values()]), spaces - {""})
+    return PoseTable(
+        np.array([*frames]),
+        joints,
+        np.array(seen, bool).reshape(-1, JOINT_COUNT),
+        np.array([*frames.values()]),
+        spaces - {""},
+    )

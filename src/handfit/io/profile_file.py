@@ -43,8 +43,12 @@ def load_profile(path: str | Path) -> Profile:
     return Profile(stored.values, np.array(stored.covariance))
 
 
-def save_profile(profile: Profile, path: str | Path) -> None:
+def profile_text(profile: Profile) -> str:
     shape = dict(zip(SHAPE_NAMES, profile.shape.values.tolist(), strict=True))
     stored = _Stored(format="handfit-profile", format_version=1, shape=shape, covariance=profile.covariance.tolist())
+    return stored.model_dump_json(indent=1) + "\n"
+
+
+def save_profile(profile: Profile, path: str | Path) -> None:
     with replacing(Path(path)) as draft:
-        draft.write_text(stored.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        draft.write_text(profile_text(profile), encoding="utf-8")

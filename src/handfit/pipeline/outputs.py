@@ -77,7 +77,12 @@ def _at_its_own_pace(run: Tracking) -> Iterator[Frame]:
 
 
 def write_outputs(
-    run: Tracking, paths: Sequence[Path], profile_path: Path | None = None, send: Sequence[str] = ()
+    run: Tracking,
+    paths: Sequence[Path],
+    profile_path: Path | None = None,
+    send: Sequence[str] = (),
+    watchers: Sequence[Callable[[Frame], None]] = (),
+    is_paced: bool = False,
 ) -> list[str]:
     """Run to the end. Every output is opened first, and a file replaces an older one only when it is whole.
 
@@ -93,9 +98,9 @@ def write_outputs(
         senders = [outputs.enter_context(Sender(address, run.space, smooth=not run.is_smoothed)) for address in send]
         writers = [outputs.enter_context(_file(path, run, notes)) for path in paths]
         try:
-            for frame in _at_its_own_pace(run) if senders and not run.is_live else run:
-                for sender in senders:
-                    sender.send(frame)
+            for frame in _at_its_own_pace(run) if (senders or is_paced) and not run.is_live else run:
+                for watch in (*(sender.send for sender in senders), *watchers):
+                    watch(frame)
                 for path, write in zip(paths, writers, strict=True):
                     with writing(path):
                         write(frame)

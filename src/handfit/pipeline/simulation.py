@@ -15,14 +15,13 @@ from handfit.controller.takes import Take
 from handfit.depth.camera import Camera
 from handfit.errors import HandfitError
 from handfit.frames import Frame
-from handfit.hand.pose import MIRROR
-from handfit.hand.skeleton import is_left, poses_from_joints, shape_from_joints
 from handfit.io.atomic import filling
 from handfit.io.controller_file import write_controller
 from handfit.io.dataset import write_dataset
 from handfit.io.depth_folder import write_depth_folder
-from handfit.io.pose_table import pose_table_writer, read_pose_table
+from handfit.io.pose_table import pose_table_writer
 from handfit.io.signals_table import write_signals
+from handfit.pipeline.replay import frames_from_table
 from handfit.simulate.paired import PairedTake
 from handfit.simulate.population import crowd_take, subject_takes
 from handfit.simulate.take import Motion, SimulatedTake
@@ -30,7 +29,6 @@ from handfit.simulate.take import Motion, SimulatedTake
 USUAL_HANDS, USUAL_SUBJECTS = 12_000, 12
 MOST_HANDS, MOST_SUBJECTS = 400_000, 500
 _HANDS_IN_AN_ARCHIVE = 500
-_RATE_WITHOUT_TIMES = 30.0
 
 
 def write_labelled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) -> None:
@@ -57,14 +55,10 @@ def write_labelled_signals(folder: Path, take: SimulatedTake) -> None:
 
 def motion_from_table(path: Path) -> Motion:
     """The angles of any pose table, of either hand, whatever its size and its space."""
-    table = read_pose_table(path)
-    shape = shape_from_joints(table.joints)
-    poses = poses_from_joints(shape, table.joints @ MIRROR if is_left(shape, table.joints) else table.joints)
-    times = table.times if np.isfinite(table.times).all() else table.frames / _RATE_WITHOUT_TIMES
-    rows = [row for row in np.argsort(times) if poses[row] is not None]
-    if not rows:
-        raise HandfitError(f"{path} shows no hand in any row.")
-    return Motion(times[rows], np.array([pose.angles for row in rows if (pose := poses[row])]))
+    frames = [frame for frame in frames_from_table(path)[0] if frame.hands]
+    return Motion(
+        np.array([frame.time_s for frame in frames]), np.array([frame.hands[0].pose.angles for frame in frames])
+    )
 
 
 def _crowd_batch(controller: Controller, seed: int, hands: int, number: int) -> list[Take]:

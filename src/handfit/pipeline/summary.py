@@ -124,10 +124,10 @@ class DepthSummary(Summary):
             )
 
     def _length_under_other_units(self) -> float | None:
-        images = [self._camera.image(depth) for depth in self._samples]
+        images = [depth * np.float32(self._camera.image(depth).unit) for depth in self._samples]
         needed = max(math.ceil(len(images) * (0.3 + self._sure_frames / self.frames)), min(2, len(images)))
         for mistake in _MISTAKES:
-            hands = [DepthTracker(self._camera).update(image.pixels * (image.unit * mistake)) for image in images]
+            hands = [DepthTracker(self._camera).update(image * mistake) for image in images]
             lengths = [hand.shape.hand_length / mistake for hand in hands if hand and hand.confidence > _SURE]
             if len(lengths) >= needed:
                 return statistics.median(lengths)

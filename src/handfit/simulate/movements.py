@@ -1,5 +1,7 @@
 """What the digits of a hand on a controller try to do: the 2020 paper's 11 movements, and free motion."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from handfit.compiled import Array
@@ -110,6 +112,12 @@ def perform(
     for finger in (2, 3, 4):  # neighbours do not cross
         degrees[:, finger, 1] = np.minimum(degrees[:, finger, 1], degrees[:, finger - 1, 1] + 3)
     return within_limits(np.radians(degrees).reshape(-1, ANGLE_COUNT))
+
+
+def curled(curls: Sequence[float], spread: float) -> Array:
+    """(20,) angles with each digit a share of the way from open to closed."""
+    opened = _hand("00000", 1.25 * spread)
+    return within_limits(np.radians(opened + np.array(curls)[:, None] * (_CLOSED - opened)).ravel())
 
 
 def within_limits(angles: Array) -> Array:

@@ -18,9 +18,8 @@ from handfit.hand.pose import Pose
 from handfit.hand.profile import Profile
 from handfit.hand.shape import LONGEST_HAND, SHORTEST_HAND, Shape, shape_covariance
 from handfit.hand.surface import rig_of
-from handfit.tune import T
 
-_MOST_OUT_OF_PROPORTION = 0.3  # in the logarithm of one parameter against their mean
+_MOST_OUT_OF_PROPORTION = 0.2  # in the logarithm of one parameter against their mean
 _COASTING = 0.7  # the share of its last velocity that the palm is expected to keep
 _USUAL_PERIOD = 1 / 30
 
@@ -63,7 +62,7 @@ class Adaptation:
         space = self.judge.space
         growth = np.log(np.maximum(shapes / space.base, 1e-3))
         size = growth.mean(axis=-1, keepdims=True)
-        shapes = space.base * np.exp(growth.clip(size - T.prop, size + T.prop))
+        shapes = space.base * np.exp(growth.clip(size - _MOST_OUT_OF_PROPORTION, size + _MOST_OUT_OF_PROPORTION))
         if self._bounds_size:
             lengths = (shapes @ space.lengths)[..., None]
             shapes *= lengths.clip(SHORTEST_HAND, LONGEST_HAND) / lengths

@@ -9,10 +9,9 @@ from handfit.depth.particle.hypotheses import Poses, shake
 from handfit.depth.particle.judge import WHOLE_HAND, Judge
 from handfit.hand.joints import POSE_SIZE
 from handfit.hand.surface import CONES, SPHERE_BONE
-from handfit.tune import T
 
-LIKELIHOOD_SD = 0.02
-_PALM_SD = np.r_[[0.004] * 3, np.radians([4] * 3)]  # in one frame at 30 Hz
+_LIKELIHOOD_SD = 0.035
+_PALM_SD = np.r_[[0.007] * 3, np.radians([7] * 3)]  # in one frame at 30 Hz
 _DIGIT_SD = np.radians([9, 4, 11, 8])
 
 
@@ -59,13 +58,13 @@ def update(
     steps = (
         rng.standard_normal((len(_MODELS), count, POSE_SIZE))
         * pace
-        * np.exp(rng.normal(T.bold, T.boldsd, (len(_MODELS), count, 1)))
+        * np.exp(rng.normal(-0.3, 0.6, (len(_MODELS), count, 1)))
     )
-    for number, (model, step) in enumerate(zip(_MODELS, steps, strict=True)):
+    for model, step in zip(_MODELS, steps, strict=True):
         parents = _resampled(rng, weights, count)
         poses = poses.picked(parents)
-        shake(*poses, step * model.deviations * (T.palm if number < 2 else T.digit))
+        shake(*poses, step * model.deviations)
         distances = judge(poses, shape, families=parents, moving=model.moving)
-        weights = np.exp((distances.min() ** 2 - distances**2) / (2 * T.sd**2))
+        weights = np.exp((distances.min() ** 2 - distances**2) / (2 * _LIKELIHOOD_SD**2))
         weights /= weights.sum()
     return Particles(poses, weights), float(weights @ distances)

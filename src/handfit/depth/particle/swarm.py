@@ -8,10 +8,9 @@ from handfit.compiled import Array
 from handfit.depth.particle.hierarchy import Particles
 from handfit.depth.particle.judge import Judge
 from handfit.depth.particle.settings import ParticleSettings
-from handfit.tune import T
 
 _CONSTRICTION, _OWN_PULL, _SWARM_PULL = 0.7298, 2.8, 1.3  # Clerc and Kennedy's rule, for pulls that sum to 4.1
-_SIZE_SD, _PARAMETER_SD = 0.04, 0.05  # of the first generation, in logarithms
+_SIZE_SD, _PARAMETER_SD = 0.07, 0.03  # of the first generation, in logarithms
 
 
 def optimise_shape(
@@ -28,7 +27,9 @@ def optimise_shape(
     members = swarms, settings.swarm_size
     chosen = np.repeat(best_poses, members[1]) if swarms > 1 else np.resize(best_poses, members[1])
     poses = particles.poses.picked(chosen)
-    places = shape * np.exp(rng.normal(0, T.size_sd, (*members, 1)) + rng.normal(0, T.par_sd, (*members, len(shape))))
+    places = shape * np.exp(
+        rng.normal(0, _SIZE_SD, (*members, 1)) + rng.normal(0, _PARAMETER_SD, (*members, len(shape)))
+    )
     places[:, 0] = shape
     velocities, bests, least = np.zeros_like(places), places, np.full(members, np.inf)
     for own, social in rng.random((settings.generations, 2, *places.shape)):

@@ -1,0 +1,158 @@
+"""`handfit view` and `handfit playground`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from handfit.cli.options import (
+    CameraFile,
+    ControllerFile,
+    DepthScale,
+    Hand,
+    HandOption,
+    Host,
+    Mirrored,
+    ModelFile,
+    Port,
+    ProfileFile,
+    RightController,
+    WithSignals,
+    WorldFile,
+)
+
+if TYPE_CHECKING:
+    from handfit.viewer.server import Server
+
+
+class Scene(StrEnum):
+    pinch = "pinch"
+    carry = "carry"
+    stack = "stack"
+
+
+@contextmanager
+def serving(host: str, port: int) -> Iterator["Server"]:
+    from handfit.cli.console import say
+    from handfit.viewer.server import Server
+
+    server = Server("handfit", host, port)
+    try:
+        say(f"Open {server.url} in a browser. Ctrl-C ends this.")
+        yield server
+    finally:
+        server.stop()
+
+
+def wait_for_interrupt() -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+
+
+def view(
+    source: Annotated[str, typer.Argument(help="Anything that `track` takes, a pose table, or a controller file.")],
+    right_controller: RightController = None,
+    hand: HandOption = Hand.auto,
+    signals: WithSignals = None,
+    controller: ControllerFile = None,
+    model: ModelFile = None,
+    profile: ProfileFile = None,
+    camera: CameraFile = None,
+    depth_scale: DepthScale = None,
+    mirrored: Mirrored = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+) -> None:
+    """Look at a hand, or at a controller's layout, in the browser."""
+    import handfit
+    from handfit.cli.track import run_and_report
+    from handfit.pipeline.replay import frames_from_table, is_pose_table
+    from handfit.viewer.layout_page import LayoutPage
+    from handfit.viewer.run_page import RunPage
+
+    if source.lower().endswith(".toml"):
+        layout = handfit.Controller.load(source)
+        with serving(host, port) as server:
+            LayoutPage(server, source, layout)
+            wait_for_interrupt()
+    elif source.lower().endswith((".csv", ".tsv", ".txt")) and is_pose_table(Path(source)):
+        frames, space = frames_from_table(Path(source))
+        with serving(host, port) as server, closing(RunPage(server, source, space)) as page:
+            for frame in frames:
+                page.add(frame)
+            page.is_finished = True
+            wait_for_interrupt()
+    else:
+        options: dict[str, Any] = {
+            "controller": controller,
+            "model": model,
+            "camera": camera,
+            "depth_scale": depth_scale,
+        }
+        run = handfit.track(
+            source, right_controller, hand=hand.value, signals=signals, profile=profile, mirrored=mirrored, **options
+        )
+        run_and_report(run, [], page=(source, host, port))
+
+
+def playground(
+    source: Annotated[
+        str | None, typer.Argument(help="Anything that `track` takes. Built-in motion by default.")
+    ] = None,
+    right_controller: RightController = None,
+    scene: Annotated[Scene, typer.Option(case_sensitive=False)] = Scene.pinch,
+    tracker: Annotated[
+        str | None, typer.Option(metavar="URL", help="vmc://127.0.0.1:PORT, for a controller's pose.")
+    ] = None,
+    hand: HandOption = Hand.auto,
+    signals: WithSignals = None,
+    controller: ControllerFile = None,
+    model: ModelFile = None,
+    profile: ProfileFile = None,
+    world: WorldFile = None,
+    mirrored: Mirrored = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+) -> None:
+    """Pick things up with a tracked hand, in the browser."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import handfit
+    from handfit.extras import require
+
+    require("physics", "mujoco")
+    from handfit.io.vmc_trackers import VmcTrackers
+    from handfit.pipeline.outputs import write_outputs
+    from handfit.viewer.playground_page import PlaygroundPage
+
+    options: dict[str, Any] = {
+        "controller": controller,
+        "model": model,
+        "profile": profile,
+        "world": world,
+        "mirrored": mirrored,
+    }
+    run = (
+        None if source is None else handfit.track(source, right_controller, hand=hand.value, signals=signals, **options)
+    )
+    if tracker is not None and (run is None or run.job.space != "controller"):
+        raise typer.BadParameter(
+            "an outside tracker places a controller, so name one as the source", param_hint="--tracker"
+        )
+    trackers = VmcTrackers(tracker) if tracker else None
+    with serving(host, port) as server, ThreadPoolExecutor(1) as pool, suppress(KeyboardInterrupt):
+        page = PlaygroundPage(server, scene.value, run.space if run else None, trackers)
+        if run is None:
+            return page.run(lambda: False)
+        tracking = pool.submit(write_outputs, run, [], watchers=[page.add], is_paced=True)
+        try:
+            page.run(lambda: tracking.done() and tracking.exception() is not None)
+        finally:
+            run.stop()
+        tracking.result()
+    return None

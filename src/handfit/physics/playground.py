@@ -1,0 +1,77 @@
+"""Boxes on a table, and up to two hands that can pick them up."""
+
+from collections.abc import Iterable, Sequence
+
+import mujoco
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.errors import HandfitError
+from handfit.hand.joints import Side
+from handfit.hand.state import HandState
+from handfit.physics.description import SUBSTEPS, UPDATE_RATE, build_model
+from handfit.physics.puppet import Puppet
+from handfit.physics.scenes import SCENES, Box
+
+MOST_BOXES = 200
+_NEW_SHAPE = 0.0015  # a bone that has changed by so many metres is worth a new model
+
+
+class Playground:
+    """`scene` is the name of a built-in one, or any boxes."""
+
+    def __init__(self, scene: str | Sequence[Box] = "pinch") -> None:
+        if isinstance(scene, str) and scene not in SCENES:
+            raise HandfitError(f"The scene is one of {', '.join(SCENES)}, not {scene!r}.")
+        self.boxes = SCENES[scene] if isinstance(scene, str) else tuple(scene)
+        if len(self.boxes) > MOST_BOXES or not all(min(*box.size, box.mass) > 0 for box in self.boxes):
+            raise HandfitError(f"A scene has up to {MOST_BOXES} boxes, each with a size and a mass above zero.")
+        self.reset()
+
+    def reset(self) -> None:
+        self._model = build_model(self.boxes, {})
+        self._data, self.time_s = mujoco.MjData(self._model), 0.0
+        self._puppets: dict[Side, Puppet] = {}
+
+    def _rebuild(self, hands: dict[Side, HandState]) -> None:
+        old, count = self._data, len(self.boxes)
+        hands = {side: puppet.tracked for side, puppet in self._puppets.items()} | hands
+        self._model = build_model(self.boxes, {side: hand.shape for side, hand in hands.items()})
+        self._data = mujoco.MjData(self._model)
+        self._data.qpos[: 7 * count], self._data.qvel[: 6 * count] = old.qpos[: 7 * count], old.qvel[: 6 * count]
+        self._puppets = {side: Puppet(self._model, self._data, hand, count) for side, hand in hands.items()}
+
+    def step(self, hands: Iterable[HandState] = ()) -> None:
+        """Advance a ninetieth of a second, with the latest tracked hands in the world's frame."""
+        given = {hand.side: hand for hand in hands if hand.is_placed}
+        changes = [
+            np.abs(given[side].shape.bone_lengths - each.shape.bone_lengths).max()
+            for side, each in self._puppets.items()
+            if side in given
+        ]
+        is_reshaped = max(changes, default=0) > _NEW_SHAPE and not any(press.any() for press in self.presses.values())
+        if is_reshaped or given.keys() - self._puppets.keys():
+            self._rebuild(given)
+        for side, puppet in self._puppets.items():
+            puppet.follow(given.get(side))
+        mujoco.mj_step(self._model, self._data, SUBSTEPS)
+        self.time_s += 1 / UPDATE_RATE
+
+    @property
+    def hands(self) -> dict[Side, HandState]:
+        """The physical hands, which stop where the tracked ones would pass through."""
+        return {side: puppet.hand for side, puppet in self._puppets.items() if not puppet.is_lost}
+
+    @property
+    def presses(self) -> dict[Side, Array]:
+        return {side: puppet.presses for side, puppet in self._puppets.items()}
+
+    @property
+    def positions(self) -> Array:
+        """(box, 3)"""
+        return self._data.qpos[: 7 * len(self.boxes)].reshape(-1, 7)[:, :3].copy()
+
+    @property
+    def orientations(self) -> Array:
+        """(box, x y z w)"""
+        return self._data.qpos[: 7 * len(self.boxes)].reshape(-1, 7)[:, [4, 5, 6, 3]]

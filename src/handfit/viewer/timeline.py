@@ -1,0 +1,65 @@
+"""What the viewer keeps of each frame. Keeping it costs the tracker a few small copies, and nothing more."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from handfit.compiled import Array
+from handfit.depth.lens import FARTHEST, NEAREST, DepthImage, Lens
+from handfit.frames import Frame
+from handfit.hand.state import HandState
+
+_NEAR_PIXELS, _SCENE_PIXELS = 80, 60  # across the patch around a hand, and across the whole image
+
+
+class Moment(NamedTuple):
+    frame: Frame  # without its depth
+    patches: list[DepthImage]
+    status: str
+
+
+def _patch(image: DepthImage, left: int, top: int, side: int, pixels: int) -> DepthImage:
+    step, left, top, lens = max(round(side / pixels), 1), max(left, 0), max(top, 0), image.lens
+    moved = Lens(lens.fx / step, lens.fy / step, (lens.cx - left) / step, (lens.cy - top) / step)
+    return DepthImage(image.pixels[top : top + side : step, left : left + side : step].copy(), image.unit, moved)
+
+
+def patches_of(image: DepthImage, hands: list[HandState]) -> list[DepthImage]:
+    """Fine around each hand, which is in the camera's frame, and coarse over the scene."""
+    patches = [_patch(image, 0, 0, max(image.pixels.shape), _SCENE_PIXELS)]
+    for hand in hands:
+        centre = hand.joints[9]
+        side = math.ceil(1.5 * hand.shape.hand_length * image.lens.fx / max(centre[2], NEAREST))
+        left, top = image.lens.project(centre).clip(-1e5, 1e5).astype(int) - side // 2
+        patches.append(_patch(image, left, top, side, _NEAR_PIXELS))
+    return patches
+
+
+def points_of(patch: DepthImage) -> Array:
+    metres = patch.pixels * np.float32(patch.unit)
+    v, u = np.nonzero((metres > NEAREST) & (metres < FARTHEST))
+    return (
+        np.c_[(u - patch.lens.cx) / patch.lens.fx, (v - patch.lens.cy) / patch.lens.fy, np.ones(len(u))]
+        * metres[v, u, None]
+    )
+
+
+class Timeline:
+    """One thread appends and another reads. Past `limit` moments, the oldest are dropped."""
+
+    def __init__(self, limit: int) -> None:
+        self._moments: dict[int, Moment] = {}
+        self._limit, self.end = limit, 0
+
+    def append(self, moment: Moment) -> None:
+        self._moments[self.end] = moment
+        self.end += 1
+        self._moments.pop(self.end - 2 * self._limit, None)  # a reader may still be on its way to the oldest
+
+    @property
+    def start(self) -> int:
+        return max(self.end - self._limit, 0)
+
+    def __getitem__(self, number: int) -> Moment:
+        return self._moments[max(number, self.start)]

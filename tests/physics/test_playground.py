@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from pythonosc.udp_client import SimpleUDPClient
+from support import random_hand, wait_until
+
+from handfit import Playground
+from handfit.hand.distance import skin_distances
+from handfit.hand.kinematics import place
+from handfit.hand.pose import Placement
+from handfit.hand.surface import CONES, rig_of
+from handfit.io.vmc_trackers import VmcTrackers
+from handfit.physics.choreography import flat, pinching, script_for
+
+CUBE, FIRM, LIGHT = 0.015, 0.005, 0.0145
+
+
+def play(world, script, seconds):
+    for tick in range(round(90 * seconds)):
+        world.step(script(tick / 90))
+
+
+def lift(gap):
+    world = Playground("pinch")
+    play(world, lambda t: [pinching([0, 0.0105, 0], np.interp(t, [0, 0.5], [0.04, gap]))], 0.7)
+    play(world, lambda t: [pinching([0, 0.0105 + 0.15 * t * t * (3 - 2 * t), 0], gap)], 1)
+    return world
+
+
+def test_a_pinch_holds_through_shaking_and_opening_drops():
+    world = lift(FIRM)
+    before = world.positions[0]
+    assert before[1] > 0.14
+    assert world.presses["right"][:2].min() > 0.2
+    assert world.presses["right"][2:].max() == 0
+    play(world, lambda t: [pinching([0, 0.16, 0] + 0.02 * (1 - np.cos(2 * np.pi * t * np.array([2, 3, 1]))), FIRM)], 5)
+    play(world, lambda t: [pinching([0, 0.16, 0], FIRM)], 0.3)
+    assert world.positions[0] == pytest.approx(before, abs=0.005)
+    play(world, lambda t: [pinching([0, 0.16, 0], 0.04)], 1)
+    assert world.positions[0, 1] == pytest.approx(CUBE / 2, abs=0.001)
+    assert not world.presses["right"].any()
+
+
+def test_a_light_touch_lets_it_slip_and_a_deeper_press_is_a_stronger_one():
+    assert lift(LIGHT).positions[0, 1] < 0.01
+    assert lift(0.003).presses["right"][1] > 1.3 * lift(0.008).presses["right"][1] > 0
+
+
+def test_fingers_stop_at_the_cube_that_the_tracked_ones_sink_into():
+    world = lift(0.0)
+    centre = world.positions.T.astype(np.float32)
+    physical, tracked = (
+        place(rig_of(hand.shape), hand.pose).spheres for hand in (world.hands["right"], pinching([0, 0.16, 0], 0.0))
+    )
+    assert skin_distances(centre, tracked, CONES)[0] < 0.003
+    assert skin_distances(centre, physical, CONES)[0] > CUBE / 2 - 0.001
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_free_physical_hand_is_the_tracked_one(side):
+    world, hand = Playground([]), random_hand(3, side).moved(Placement(np.eye(3), np.array([0, 0.6, 0])))
+    play(world, lambda _: [hand], 0.3)
+    assert world.hands[side].joints == pytest.approx(hand.joints, abs=0.0005)
+    centres = [world._data.body(f"{side}{3 * digit + 2}").xpos for digit in range(5)]
+    assert np.array(centres) == pytest.approx(hand.joints[3::4], abs=0.0005)
+
+
+def test_two_hands_carry_a_box_and_one_cannot():
+    script = script_for("carry")[0]
+    for hands, is_carried in ((slice(None), True), (slice(1), False)):
+        world = Playground("carry")
+        play(world, lambda t, hands=hands: script(t)[hands], 3.8)
+        assert (world.positions[0, 1] > 0.17) == is_carried
+
+
+def test_the_built_in_motion_stacks_one_tower_and_knocks_over_another():
+    world, (script, seconds) = Playground("stack"), script_for("stack")
+    play(world, script, seconds)
+    assert world.positions[0] == pytest.approx([0, 0.075, 0], abs=0.01)
+    assert world.positions[6, 1] < 0.06
+
+
+@pytest.mark.parametrize("fault", ["a jump into the tower", "a jump through it", "a loss", "a jump into the table"])
+def test_a_fault_of_tracking_throws_nothing(fault):
+    world, start = Playground("stack"), [0.06, 0.1, 0.0]
+    target = {
+        "a jump into the tower": [-0.01, 0.06, 0],
+        "a jump through it": [-0.4, 0.08, 0],
+        "a jump into the table": [0, -0.03, 0],
+    }
+    before = world.positions
+    play(world, lambda _: [flat("right", np.array(start))], 0.3)
+    play(world, lambda _: [flat("right", np.array(target[fault]))] if fault in target else [], 0.5)
+    play(world, lambda _: [flat("right", np.array([-0.17, 0.07, 0]))], 0.5)
+    assert np.abs(world.positions - before).max() < 0.01
+
+
+def test_losing_a_hand_that_holds_something_just_drops_it():
+    world = lift(0.0)
+    play(world, lambda _: [], 1.5)
+    assert np.abs(world.positions[0]).max() < 0.04
+    assert world.hands == {}
+
+
+def test_an_outside_tracker_places_a_controller():
+    trackers = VmcTrackers("vmc://127.0.0.1:0?right=LHR-B")
+    client = SimpleUDPClient("127.0.0.1", trackers.port)
+    client.send_message("/VMC/Ext/Tra/Pos", ["broken", "x"])
+    client.send_message("/VMC/Ext/Tra/Pos", ["LHR-A", 9.0, 9.0, 9.0, 0.0, 0.0, 0.0, 1.0])
+    client.send_message("/VMC/Ext/Tra/Pos", ["LHR-B", 1.0, 2.0, 3.0, 0.0, 0.5**0.5, 0.0, 0.5**0.5])
+    wait_until(lambda: trackers.placement("right"))
+    rotation, position = trackers.placement("right")
+    assert position == pytest.approx([1, 2, -3])
+    assert rotation @ [0, 0, -1] == pytest.approx(
+        [1, 0, 0], abs=1e-6
+    )  # Unity's quarter turn about y takes forward to the right
+    assert trackers.placement("left").position == pytest.approx([9, 9, -9])
+    wait_until(lambda: trackers.placement("right") is None)
+    trackers.close()

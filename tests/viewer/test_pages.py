@@ -1,0 +1,149 @@
+"""The pages, in real headless Chromium. Set HANDFIT_SCREENSHOTS to a folder to keep what was seen."""
+
+import io
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from support import HANDFIT, ROOT, wait_until
+
+from handfit import load_profile
+from handfit.viewer.server import Server
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+expect.set_options(timeout=40_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--enable-unsafe-swiftshader"])
+
+
+@contextmanager
+def opened(browser, *arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen(
+        [*HANDFIT, *map(str, arguments), "--port", str(port)], stderr=subprocess.PIPE, text=True
+    ) as process:
+        page, errors, hosts = browser.new_page(viewport={"width": 1100, "height": 720}), [], set()
+        try:
+            url = next(line for line in process.stderr if line.startswith("Open ")).split()[1]
+            assert url.startswith("http://127.0.0.1:")
+            page.set_default_timeout(40_000)
+            page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+            page.on("pageerror", errors.append)
+            for event in ("request", "websocket"):
+                page.on(event, lambda request: hosts.add(urlsplit(request.url).hostname))
+            page.goto(url)
+            yield page
+            page.close()
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+            assert errors == []
+            assert hosts <= {"127.0.0.1", None}
+        finally:
+            page.close()
+            process.kill()
+
+
+def scene(page):
+    return np.array(
+        Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 700, "height": 720}))).convert("RGB"), int
+    )
+
+
+def skin(page):
+    red, green, blue = scene(page).transpose(2, 0, 1)
+    return (red > green + 12) & (green > blue + 5) & (blue > 90)
+
+
+def keep(page, name):
+    if folder := os.environ.get("HANDFIT_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def field(page, label):
+    return page.locator(
+        f"xpath=//label[normalize-space()='{label}']/ancestor::div[.//input][1]//input[not(@type='hidden')]"
+    ).last
+
+
+def changes_after_typing(page, label, value):
+    wait_until(lambda: skin(page).sum() > 2000)
+    before = skin(page)
+    field(page, label).fill(str(value))
+    field(page, label).press("Enter")
+    wait_until(lambda: (skin(page) != before).sum() > 1000)
+
+
+def test_a_depth_recording_scrubs_shows_its_name_as_text_and_saves_a_profile(browser, depth_folder, tmp_path):
+    source = shutil.copytree(depth_folder, tmp_path / "<img src=x onerror=alert(1)> **b**")
+    with opened(browser, "view", source) as page:
+        expect(field(page, "Source")).to_have_value(str(source))
+        expect(field(page, "State")).to_have_value("tracking a right hand")
+        field(page, "Play").uncheck()
+        field(page, "Frame").fill("1")
+        changes_after_typing(page, "Frame", 19)
+        keep(page, "depth")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Save the profile").click()
+        assert 0.15 < load_profile(download.value.path()).shape.hand_length < 0.22
+
+
+def test_two_controllers_and_a_pose_table(browser, take_folder):
+    signals = take_folder / "signals.csv"
+    for name, arguments in (
+        ("controllers", [signals, signals, "--hand", "both"]),
+        ("table", [take_folder / "labels.csv"]),
+    ):
+        with opened(browser, "view", *arguments) as page:
+            wait_until(lambda: skin(page).sum() > 2000)
+            before = skin(page)
+            wait_until(lambda before=before: (skin(page) != before).sum() > 1000)
+            keep(page, name)
+
+
+def test_a_layout_with_its_sliders(browser):
+    with opened(browser, "view", ROOT / "src/handfit/controller/built_in.toml") as page:
+        changes_after_typing(page, "Index", 0.9)
+        keep(page, "layout")
+
+
+def test_the_playground(browser):
+    with opened(browser, "playground", "--scene", "stack") as page:
+        wait_until(lambda: skin(page).sum() > 2000)
+
+        def is_pressing():
+            red, green, _ = scene(page).transpose(2, 0, 1)
+            return (red > green + 110).sum() > 200
+
+        field(page, "Scene").click()
+        page.get_by_role("option", name="carry").click()
+        wait_until(is_pressing)
+        field(page, "Run").uncheck()
+        keep(page, "playground")
+
+
+def test_a_controller_in_the_playground(browser, take_folder):
+    with opened(browser, "playground", take_folder / "signals.csv") as page:
+        expect(field(page, "Holding")).not_to_have_value("")
+        keep(page, "handle")
+
+
+def test_the_server_cannot_be_shared():
+    server = Server("test", "127.0.0.1", 18765)
+    assert server.request_share_url() is None
+    assert server._share_tunnel is None
+    server.stop()
