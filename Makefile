@@ -21,7 +21,7 @@ $(VENV)/core: pyproject.toml
 
 $(VENV)/development: $(VENV)/core
 	$(BIN)/pip install -q torch==2.13.0
-	$(BIN)/pip install -q -e '.[dev,devices,physics,recordings,train]'
+	$(BIN)/pip install -q -e '.[cluster,dev,devices,physics,recordings,train]'
 	touch $@
 
 # Numba's cache does not notice an edit to a function that a kernel in another file calls.

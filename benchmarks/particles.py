@@ -1,8 +1,6 @@
-"""The 2015 paper's tracker: its speed, and its findings on the paper's synthetic test. All of it is simulated."""
+"""The 2015 paper's tracker: the speed of its likelihood and of its three methods, on the paper's synthetic test."""
 
 import timeit
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 from common import print_row
 
@@ -16,13 +14,11 @@ from handfit.depth.framing import centre_of, heading_of
 from handfit.depth.particle.hypotheses import Poses, ShapeSpace, place_all
 from handfit.depth.particle.judge import Judge, new_scorer
 from handfit.depth.particle.likelihood import TILE, Tile
-from handfit.studies.adaptation_trial import CAMERA, STARTS, TRUE_SHAPE, Trial, rendered, run_trial, true_poses
+from handfit.studies.adaptation_trial import CAMERA, TRUE_SHAPE, Trial, rendered, run_trial, true_poses
 
-app = typer.Typer()
 METHODS = "hmf", "sop", "sft"
 
 
-@app.command()
 def speed(backend: str = "cpu") -> None:
     space, own, plain = ShapeSpace(TRUE_SHAPE), 0.0, 0.0
     judge = Judge(new_scorer(ParticleSettings(backend, threads=1)), space)
@@ -45,35 +41,5 @@ def speed(backend: str = "cpu") -> None:
         print_row([threads, *(round(300 / run_trial(trial).seconds) for trial in trials)])
 
 
-@app.command()
-def findings(starts: int = 4, frames: int = 350) -> None:
-    """The paper runs 1,400 frames from each of 14 starts, three times."""
-    chosen = [STARTS[index * len(STARTS) // starts] for index in range(starts)]
-    print_row(
-        ["start ratio", "noise ratio", *(f"{error} {method}" for error in ("Ep", "Es") for method in METHODS)], True
-    )
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for ratio, noise in (
-            (1, 0),
-            (0.5, 0),
-            (0.75, 0),
-            (1.5, 0),
-            (2, 0),
-            (1, 0.2),
-            (1, 0.4),
-            (1.25, 0.2),
-            (1.25, 0.4),
-        ):
-            trials = [
-                Trial(method, start, frames, ratio, noise, ParticleSettings(seed=seed, threads=1))
-                for method in METHODS
-                for seed, start in enumerate(chosen)
-            ]
-            errors = np.reshape(
-                [np.mean(run[:2], axis=1) for run in pool.map(run_trial, trials)], (len(METHODS), -1, 2)
-            )
-            print_row([str(ratio), str(noise), *(f"{error:.1f}" for error in errors.mean(axis=1).T.ravel())])
-
-
 if __name__ == "__main__":
-    app()
+    typer.run(speed)

@@ -7,6 +7,7 @@ from handfit.errors import HandfitError
 EXTRAS = {
     "recordings": ("rosbags", "av", "ezc3d"),
     "devices": ("serial", "pyrealsense2"),
+    "cluster": ("distributed",),
     "physics": ("mujoco",),
     "train": ("torch", "onnx", "onnxscript"),
 }

@@ -79,7 +79,7 @@ def test_a_killed_run_resumes_to_the_same_model_which_can_start_another(crowd, c
     plan, steps = Plan(width=0.1, samples=25_000), []
 
     def killed(stage, step, *_):
-        if step == 6:
+        if step == 8:
             raise KeyboardInterrupt
 
     whole = train_controller(crowd, tmp_path / "whole.onnx", plan)

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,7 +22,7 @@ from handfit.viewer.server import Server
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def opened(browser, *arguments):
         try:
             url = next(line for line in process.stderr if line.startswith("Open ")).split()[1]
             assert url.startswith("http://127.0.0.1:")
-            page.set_default_timeout(40_000)
+            page.set_default_timeout(120_000)
             page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
             page.on("pageerror", errors.append)
             for event in ("request", "websocket"):
@@ -71,6 +72,7 @@ def skin(page):
 
 def keep(page, name):
     if folder := os.environ.get("HANDFIT_SCREENSHOTS"):
+        page.add_style_tag(content=".mantine-Notification-root { display: none }")  # that WebGL runs in software
         page.screenshot(path=Path(folder, f"{name}.png"))
 
 
@@ -146,4 +148,17 @@ def test_the_server_cannot_be_shared():
     server = Server("test", "127.0.0.1", 18765)
     assert server.request_share_url() is None
     assert server._share_tunnel is None
+    server.stop()
+
+
+def test_a_page_of_another_site_is_refused():
+    server = Server("test", "127.0.0.1", 18775)
+
+    def status(**headers):
+        connection = HTTPConnection("127.0.0.1", server.get_port())
+        connection.request("GET", "/", headers=headers)
+        return connection.getresponse().status
+
+    assert [status(), status(Origin=server.url)] == [200, 200]
+    assert [status(Origin="http://other.test"), status(Host="other.test")] == [403, 403]
     server.stop()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from handfit.cli import demo, devices, evaluate, label, simulate, track, train, view
+from handfit.cli import demo, devices, evaluate, label, simulate, study, track, train, view
 from handfit.errors import HandfitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +20,7 @@ app.command()(label.label)
 app.command()(label.calibrate)
 app.command()(view.view)
 app.command()(view.playground)
+app.command()(study.study)
 app.command()(devices.doctor)
 app.add_typer(simulate.app, name="simulate")
 

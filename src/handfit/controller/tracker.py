@@ -35,7 +35,7 @@ _SENSING_REACH = 0.012  # from the skin to an electrode's middle
 _DOUBTFUL_ERROR = 0.01
 _SETTLING_SECONDS = 0.3  # that a hand takes to slide into place
 _SHAPE_INTERVAL, _SHAPE_SECONDS = 0.2, 4.0
-_MEASURED_WELL = 0.005  # a profile whose length is less sure than this tells the network nothing new
+_MEASURED_WELL = 0.009  # a profile whose length is less sure than this tells the network nothing new
 
 
 @kernel

@@ -29,6 +29,7 @@ from handfit.hand.state import HandState
 _NETWORKS = "held-"
 _START_CONFIDENCE, _KEEP_CONFIDENCE, _TEACH_CONFIDENCE = 0.5, 0.15, 0.5
 _WIDE_KNEES, _NARROW_KNEES = frozen([0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.003]), frozen([0.008, 0.004, 0.003])
+_LOOSENESS = 4  # many fingers are hidden, and a firm memory of them would make the labels late
 _GRIP_MEMORY = 20  # frames
 _RETRY_EVERY = 5  # frames, at which the object is also sought from the usual grip
 _INDEX_MCP = int(DIGIT_JOINTS[1, 0])
@@ -120,7 +121,7 @@ class HeldTracker:
             Obstacle(self._holder.body, body.placement),
         )
         attempt = Attempt(
-            proposal, evidence, fit_onward(shapes.rig, evidence, coasted.of(hand.pose), elapsed, obstacle)
+            proposal, evidence, fit_onward(shapes.rig, evidence, coasted.of(hand.pose), _LOOSENESS * elapsed, obstacle)
         )
         if attempt.confidence >= _KEEP_CONFIDENCE:
             hand, now = self._accept(image, shapes, attempt, body)

@@ -18,7 +18,8 @@ from handfit.hand.pose import MIRROR, Placement
 from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
 
-_SEEN_ERROR, _HIDDEN_ERROR = 0.003, 0.007  # of the camera's joints
+_SEEN_ERROR, _HIDDEN_ERROR = 0.0014, 0.0035  # of the camera's joints, without the part that both sensors share
+_BIAS_SHARE = 0.35  # of a lasting difference between the two, which is put down to the controller
 _BIAS_SECONDS = 1.5
 _SHAPE_SECONDS = 1.0
 _NOWHERE = np.full(3, np.nan)
@@ -125,6 +126,3 @@ class FusedTracker:
         return Estimate(
             (felt + trust * miss).astype(np.float32).ravel(), (errors * np.sqrt(trust)).astype(np.float32).ravel()
         )
-
-
-_BIAS_SHARE = 0.6

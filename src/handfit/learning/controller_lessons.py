@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from handfit.compiled import Array
 from handfit.controller.conditioning import Conditioner
-from handfit.controller.image import baseline_of, capacitive_images, recent_counts
+from handfit.controller.image import LAGS, baseline_of, capacitive_images, recent_counts
 from handfit.controller.layout import Controller
 from handfit.controller.sheet import Sheet
 from handfit.controller.takes import Take
@@ -113,15 +113,29 @@ class DefaultLesson:
 class PaperLesson:
     batch_size = 32
 
-    def __init__(self, controller: Controller, takes: Sequence[Take], architecture: str) -> None:
+    def __init__(
+        self, controller: Controller, takes: Sequence[Take], architecture: str, device: torch.device | None = None
+    ) -> None:
+        """Every example is prepared once and kept on `device`, so that drawing a batch copies only its indices."""
         self._controller, self._architecture, self._sheet = controller, architecture, Sheet(controller)
-        self._takes = [take for take in takes if take.starts_open]
-        if not self._takes:
+        takes = [take for take in takes if take.starts_open]
+        if not takes:
             raise HandfitError("The paper's networks need takes that start with an open hand, and this set has none.")
-        self._baselines = [baseline_of(take.times, take.counts) for take in self._takes]
-        self._places = [self._sheet.flattened(take.joints[:, 1:]).astype(np.float32) for take in self._takes]
-        self._shares = np.cumsum([len(take.times) for take in self._takes])
-        self.usual_samples = PAPER_EPOCHS * int(self._shares[-1])
+        rows, columns = np.transpose([electrode.pixel for electrode in controller.electrodes])
+
+        def examples(take: Take) -> Batch:
+            images = capacitive_images(
+                controller, recent_counts(take.times, take.counts, take.times), baseline_of(take.times, take.counts)
+            )
+            return _tensors(
+                [images[..., rows, columns], self._sheet.flattened(take.joints[:, 1:]), take.weights[:, 1:]]
+            )
+
+        self._examples = [torch.cat(column).to(device) for column in zip(*map(examples, takes), strict=True)]
+        nothing = np.zeros((len(LAGS), len(rows)))
+        self._blank = torch.tensor(capacitive_images(controller, nothing, nothing), device=device)
+        self._pixels = torch.tensor(rows, device=device), torch.tensor(columns, device=device)
+        self.usual_samples = PAPER_EPOCHS * len(self._examples[0])
 
     def network(self, width: float) -> nn.Module:
         picture = self._controller.image
@@ -137,17 +151,13 @@ class PaperLesson:
         )
 
     def example(self) -> Tensor:
-        return self.draw(np.random.default_rng(0))[0][:1].contiguous()
+        return self.draw(np.random.default_rng(0))[0][:1].contiguous().cpu()
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        drawn = rng.integers(self._shares[-1], size=self.batch_size)
-        examples = []
-        for number, index in zip(drawn, np.searchsorted(self._shares, drawn, "right"), strict=True):
-            take, sample = self._takes[index], number - self._shares[index]
-            recent = recent_counts(take.times, take.counts, take.times[[sample]])[0]
-            examples.append((recent, [self._baselines[index]], self._places[index][sample], take.weights[sample, 1:]))
-        recent, baselines, places, weights = map(np.array, zip(*examples, strict=True))
-        images, *answers = _tensors([capacitive_images(self._controller, recent, baselines), places, weights])
+        drawn = torch.as_tensor(rng.integers(len(self._examples[0]), size=self.batch_size), device=self._blank.device)
+        values, *answers = (column[drawn] for column in self._examples)
+        images = self._blank.repeat(self.batch_size, 1, 1, 1)
+        images[..., self._pixels[0], self._pixels[1]] = values
         return images.contiguous(memory_format=torch.channels_last), *answers
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:

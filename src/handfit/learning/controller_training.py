@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from handfit.compiled import Array
 from handfit.controller.conditioning import Conditioner
@@ -25,7 +25,7 @@ from handfit.learning.export import export, load_weights
 from handfit.learning.optimiser import Course, train
 
 _CHECKS = 21
-_LONGEST_UNCHECKED = 2000  # steps
+_SHORTEST_UNCHECKED, _LONGEST_UNCHECKED = 50, 2000  # steps
 _VALIDATION_TAKES, _VALIDATION_SAMPLES = 200, 48
 _SURVEYED_TAKES = 2000
 
@@ -46,6 +46,12 @@ class Trained(NamedTuple):
     history: list[tuple[int, float]]  # samples shown, and the validation error in millimetres
 
 
+class Fitted(NamedTuple):
+    lesson: Lesson
+    network: nn.Module
+    history: list[tuple[int, float]]  # the step and the validation error of each check
+
+
 def _split(takes: Sequence[Take], needs_open: bool) -> tuple[list[Take], list[Take]]:
     training = [take for take in takes if not take.is_held_out]
     validation = [take for take in takes if take.is_held_out and (take.starts_open or not needs_open)]
@@ -56,7 +62,7 @@ def _split(takes: Sequence[Take], needs_open: bool) -> tuple[list[Take], list[Ta
     return training, validation[:: len(validation) // _VALIDATION_TAKES + 1]
 
 
-def _spread(take: Take, most: int = _VALIDATION_SAMPLES) -> Array:
+def spread_samples(take: Take, most: int = _VALIDATION_SAMPLES) -> Array:
     return np.unique(np.linspace(0, len(take.times) - 1, most).astype(int))
 
 
@@ -65,7 +71,7 @@ def weighted_error_mm(
 ) -> float:
     total = weight = 0.0
     for take in takes:
-        samples = _spread(take, most)
+        samples = spread_samples(take, most)
         weights = take.weights[samples, 1:].astype(float)
         total += (np.linalg.norm(predict(take, samples) - take.joints[samples, 1:], axis=-1) * weights).sum()
         weight += weights.sum()
@@ -74,7 +80,9 @@ def weighted_error_mm(
 
 def _card(dataset: Dataset, plan: Plan, error_mm: float, shape_errors: Array) -> Card:
     takes, conditioner = dataset.takes[:: len(dataset.takes) // _SURVEYED_TAKES + 1], Conditioner(dataset.controller)
-    levels = [conditioner.level(counts.astype(float)) for take in takes for counts in take.counts[_spread(take)[::4]]]
+    levels = [
+        conditioner.level(counts.astype(float)) for take in takes for counts in take.counts[spread_samples(take)[::4]]
+    ]
     baselines = (baseline_of(take.times, take.counts) for take in takes if take.starts_open)
     return Card(
         architecture=plan.architecture,
@@ -114,19 +122,26 @@ def _start_from(network: nn.Module, plan: Plan, path: Path) -> None:
     load_weights(network, path)
 
 
-def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Callable[..., Any] | None = None) -> Trained:
-    """Write the model that does best on the held-out takes. A killed run resumes from a checkpoint beside `output`."""
+def fit_network(
+    dataset: Dataset,
+    plan: Plan,
+    checkpoint: Path,
+    progress: Callable[..., Any] | None = None,
+    weights: dict[str, Tensor] | None = None,
+) -> Fitted:
+    """The network that does best on the held-out takes. It starts from `weights`, the plan's model, or nothing."""
     device, is_default = _checked_device(plan), plan.architecture == "default"
-    check_writable(output)
     training, validation = _split(dataset.takes, needs_open=not is_default)
     lesson: Lesson = (
         DefaultLesson(dataset.controller, training)
         if is_default
-        else PaperLesson(dataset.controller, training, plan.architecture)
+        else PaperLesson(dataset.controller, training, plan.architecture, device)
     )
     torch.manual_seed(plan.seed)
     network = lesson.network(plan.width)
-    if plan.start is not None:
+    if weights is not None:
+        network.load_state_dict(weights)
+    elif plan.start is not None:
         _start_from(network, plan, plan.start)
     steps = max((plan.samples or lesson.usual_samples) // lesson.batch_size, 1)
     course = Course(
@@ -138,15 +153,21 @@ def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Calla
         validate=lambda: weighted_error_mm(
             validation, lambda take, samples: lesson.predict(network, take, samples).joints
         ),
-        check_steps=min(-(-steps // _CHECKS), _LONGEST_UNCHECKED),
+        check_steps=min(max(-(-steps // _CHECKS), min(steps // 2 + 1, _SHORTEST_UNCHECKED)), _LONGEST_UNCHECKED),
         may_round=True,
         fingerprint=_fingerprint(dataset, plan),
     )
-    checkpoint = output.with_name(f"{output.name}.checkpoint.npz")
-    history = train(network.to(device), course, checkpoint, progress)
+    return Fitted(lesson, network, train(network.to(device), course, checkpoint, progress))
 
+
+def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Callable[..., Any] | None = None) -> Trained:
+    """Write a model. A killed run resumes from a checkpoint beside `output`."""
+    check_writable(output)
+    checkpoint = output.with_name(f"{output.name}.checkpoint.npz")
+    lesson, network, history = fit_network(dataset, plan, checkpoint, progress)
+    training, validation = _split(dataset.takes, needs_open=plan.architecture != "default")
     with torch.no_grad():
-        shapes = [lesson.predict(network, take, _spread(take)).shape for take in validation]
+        shapes = [lesson.predict(network, take, spread_samples(take)).shape for take in validation]
     misses = [
         SHAPE_UNITS if shape is None else shape - take.shape for shape, take in zip(shapes, validation, strict=True)
     ]

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.controller.body import body_of
 from handfit.errors import HandfitError
 from handfit.frames import Frame
-from handfit.fusion.clock_offset import LONGEST_STRETCH, find_offset
+from handfit.fusion.clock_offset import find_offset
 from handfit.fusion.held import View, check_rotation_was_seen, look
 from handfit.fusion.tracker import FusedTracker
 from handfit.hand.state import HandState
@@ -20,7 +19,7 @@ from handfit.pipeline.jobs import DepthSource, Source, warm_up_controller
 from handfit.pipeline.summary import ControllerSummary, Summary
 
 _SILENCE = 0.1  # seconds without a sample, after which depth frames make rows of their own
-_ALIGNING_SECONDS = LONGEST_STRETCH / 4
+_ALIGNING_SECONDS = 30.0
 
 
 class _Recorded:
@@ -95,12 +94,9 @@ class FusedJob:
                 if views and time_s - views[0].time_s > _ALIGNING_SECONDS:
                     break
             check_rotation_was_seen(views)
-            times, joints = np.array([view.time_s for view in views]), np.array([view.hand.joints for view in views])
-            signal_times, counts = map(np.array, zip(*self._signals, strict=True))
+            times, hands = np.array([view.time_s for view in views]), [view.hand for view in views]
             try:
-                self.clock_offset = find_offset(
-                    tracker.controller, body_of(tracker.controller), signal_times, counts, times, joints
-                )
+                self.clock_offset = find_offset(tracker.controller, self._signals, times, hands)
             except HandfitError as error:
                 raise HandfitError(
                     f"{error} If you know the offset, give it: --clock-offset-ms 0 for one clock."

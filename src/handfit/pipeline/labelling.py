@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handfit.controller.body import body_of
 from handfit.controller.layout import Controller
 from handfit.controller.takes import Take
 from handfit.errors import HandfitError
@@ -61,13 +60,14 @@ def watch(
 
 def aligned(controller: Controller, signals: Source, frames: Sequence[Frame], name: str = "take") -> Labelled:
     """Each joint's weight says how well it was seen."""
-    signal_times, counts = map(np.array, zip(*signals, strict=True))
+    samples = list(signals)
+    signal_times, counts = map(np.array, zip(*samples, strict=True))
     hands: list[HandState] = [frame.hands[0] for frame in frames if frame.hands]
     times, joints = (
         np.array([frame.time_s for frame in frames if frame.hands]),
         np.array([hand.joints for hand in hands]),
     )
-    offset = find_offset(controller, body_of(controller), signal_times, counts, times, joints)
+    offset = find_offset(controller, samples, times, hands)
     times = times + offset
     is_covered = np.diff(times, prepend=-np.inf, append=np.inf)[np.searchsorted(times, signal_times)] <= LONGEST_GAP
     at, counts = signal_times[is_covered], counts[is_covered].astype(np.float32)

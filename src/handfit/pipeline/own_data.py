@@ -1,5 +1,6 @@
 """A data set from users' own signal and pose tables."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def _take(folder: Path, controller: Controller) -> Take:
         *arrays,
         shape.values,
         folder.resolve().parent.name,
-        folder.resolve().name,
+        re.sub(r"[-_ ]\d+$", "", folder.resolve().name),
         starts_open(controller, times, counts),
         False,
     )

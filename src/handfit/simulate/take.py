@@ -75,6 +75,7 @@ class Script:
     movement: str | Motion = FREE
     rate_hz: float | None = None  # the controller's by default
     uses_solver: bool = False
+    day: int = 0  # another number gives the same person another grip, motion and unit
     leaves: bool = False  # the controller is empty for the middle fifth
 
 
@@ -94,14 +95,22 @@ class SimulatedTake:
         rng = np.random.default_rng(script.seed)
         self.person = Person.random(rng, script.hand_length)
         self.times = np.arange(script.frames) / (script.rate_hz or controller.converter.rate_hz)
-        self.holding = holding(rng, controller, self.person, script.movement, self.times)
+        self.holding = holding(
+            np.random.default_rng([script.seed, 3, script.day]) if script.day else rng,
+            controller,
+            self.person,
+            script.movement,
+            self.times,
+        )
         self.is_held = ~(script.leaves & (np.abs(np.arange(script.frames) / script.frames - 0.5) < 0.1))
 
     @cached_property
     def counts(self) -> Array:
         capacitance: Capacitance = (SlowCapacitance if self.script.uses_solver else FastCapacitance)(self.controller)
         farads = capacitance(self.holding.spheres) * self.is_held[:, None]
-        return counts_of(np.random.default_rng([self.script.seed, 1]), self.controller, self.times, farads)
+        return counts_of(
+            np.random.default_rng([self.script.seed, 1, self.script.day]), self.controller, self.times, farads
+        )
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,6 +1,7 @@
 """The 2015 paper's synthetic test: one run of one method, from the true pose, with no recovery and no bound on size."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -15,10 +16,12 @@ from handfit.depth.framing import centre_of, heading_of
 from handfit.depth.particle.adaptation import Adaptation
 from handfit.depth.particle.hypotheses import Poses, parameters_of
 from handfit.depth.particle.likelihood import TILE
-from handfit.depth.particle.settings import ParticleMethod, ParticleSettings
+from handfit.depth.particle.settings import ParticleSettings
 from handfit.depth.raycast import MISS, draw_cones
+from handfit.depth.tracker import DepthTracker, Method
 from handfit.hand.joints import JOINT_COUNT
 from handfit.hand.kinematics import joints_of, place
+from handfit.hand.metrics import MISSED_FRAME_MM
 from handfit.hand.pose import Pose
 from handfit.hand.shape import Shape
 from handfit.hand.surface import CONES, rig_of
@@ -36,7 +39,7 @@ _TILE_MARGIN = 0.045  # metres around the model, so that a model that is too sma
 
 @dataclass(frozen=True)
 class Trial:
-    method: ParticleMethod
+    method: Method
     start: int = 0
     frames: int = SEQUENCE_FRAMES
     start_ratio: float = 1.0  # of the starting shape to the true one
@@ -70,24 +73,52 @@ def rendered(pose: Pose) -> tuple[Array, Array]:
     return (depth * (depth < MISS)).astype(np.float32), spheres[:JOINT_COUNT, :3]
 
 
+Step = Callable[[Array], tuple[Array | None, Array]]  # from an image to the joints, if any, and the 11 parameters
+
+
+def _paper_method(tracker: Adaptation, true_pose: Pose) -> Step:
+    pose = Poses.of(true_pose, rig_of(TRUE_SHAPE)).first(tracker.rig)
+    tracker.start_at(pose)
+    joints = joints_of(tracker.shape, pose)
+
+    def step(depth: Array) -> tuple[Array, Array]:
+        nonlocal joints
+        crop = crop_around(centre_of(joints), heading_of(joints), 0.5 * tracker.shape.hand_length + _TILE_MARGIN)
+        pose = tracker.update(crop, cut(CAMERA.image(depth), crop, TILE).depth, 1 / 30)[0]
+        joints = joints_of(tracker.shape, pose)
+        return joints, tracker.parameters
+
+    return step
+
+
+def _default_method() -> Step:
+    tracker = DepthTracker(CAMERA)
+    shape = TRUE_SHAPE.resized(1.25 * TRUE_SHAPE.hand_length)  # what it is charged for until it has found a hand
+
+    def step(depth: Array) -> tuple[Array | None, Array]:
+        nonlocal shape
+        hand = tracker.update(depth)
+        shape = hand.shape if hand else shape
+        return hand.joints if hand else None, parameters_of(shape)
+
+    return step
+
+
 def run_trial(trial: Trial) -> Errors:
-    poses, truth = true_poses(), parameters_of(TRUE_SHAPE)
+    poses, truth, tracker = true_poses(), parameters_of(TRUE_SHAPE), None
     rng = np.random.default_rng([trial.settings.seed, trial.start])
     disks = NoiseDisks(rng, trial.noise_ratio, (CAMERA.width, CAMERA.height), CAMERA.fx / _DISTANCE)
-    tracker = Adaptation(
-        trial.method, TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length), trial.settings, False
-    )
-    pose = Poses.of(poses[trial.start], rig_of(TRUE_SHAPE)).first(tracker.rig)
-    tracker.start_at(pose)
-    joints, errors, seconds = joints_of(tracker.shape, pose), [], 0.0
+    if trial.method != "fit":
+        start = TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length)
+        tracker = Adaptation(trial.method, start, trial.settings, bounds_size=False)
+    step, errors, seconds = _paper_method(tracker, poses[trial.start]) if tracker else _default_method(), [], 0.0
     for frame in range(trial.start, trial.start + trial.frames):
         depth, true_joints = rendered(poses[frame % SEQUENCE_FRAMES])
         disks.spoil(depth)
         began = time.perf_counter()
-        crop = crop_around(centre_of(joints), heading_of(joints), 0.5 * tracker.shape.hand_length + _TILE_MARGIN)
-        pose = tracker.update(crop, cut(CAMERA.image(depth), crop, TILE).depth, 1 / 30)[0]
-        joints = joints_of(tracker.shape, pose)
+        joints, parameters = step(depth)
         seconds += time.perf_counter() - began
-        errors.append((np.linalg.norm(joints - true_joints, axis=1).mean(), np.linalg.norm(tracker.parameters - truth)))
-    pose_mm, shape_mm = 1000 * np.transpose(errors)
-    return Errors(pose_mm, shape_mm, seconds, tracker.judge.evaluations)
+        miss = MISSED_FRAME_MM if joints is None else 1000 * np.linalg.norm(joints - true_joints, axis=1).mean()
+        errors.append((miss, 1000 * np.linalg.norm(parameters - truth)))
+    pose_mm, shape_mm = np.transpose(errors)
+    return Errors(pose_mm, shape_mm, seconds, tracker.judge.evaluations if tracker else 0)

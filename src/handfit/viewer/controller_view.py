@@ -49,7 +49,7 @@ class ControllerView:
             batched_scales=1.06 * sizes / (1000 * _TILES),
             lod="off",
         )
-        self._picture = server.gui.add_html("")
+        self._picture = server.gui.add_html("", order=-1)
         self.show(np.full(len(controller.names), 0.0))
 
     def show(self, femtofarads: Array) -> None:

@@ -44,7 +44,7 @@ class PlaygroundPage:
         self._latest: tuple[float, tuple[HandState, ...]] = -np.inf, ()
         self._origin = None
         self._placed: dict[Side, tuple[HandState, bytes, HandState]] = {}
-        server.aim(np.array([0, 0.07, 0]), (-0.3, 0.25, -0.5) if space is None else (0.1, 0.3, 0.65))
+        server.aim(np.array([-0.02, 0.12, 0]), (-0.3, 0.25, -0.62) if space is None else (0.1, 0.3, 0.75))
 
     def _ask_for_reset(self, _: Any) -> None:
         self._wants_reset = True

@@ -24,7 +24,7 @@ from handfit.viewer.timeline import Moment, Timeline, patches_of, points_of
 _LIVE_MOMENTS, _RECORDED_MOMENTS = 1800, 9000
 _PLOTTED_MOMENTS = 240
 _PANEL_EVERY, _BUSY_SLOWDOWN = 5, 3
-_PAIR_OFFSETS = {"left": -0.13, "right": 0.13}
+_PAIR_OFFSETS = {"left": -0.1, "right": 0.1}
 
 
 class RunPage:
@@ -76,8 +76,8 @@ class RunPage:
         self._cloud = scene.add_point_cloud(
             "/space/points",
             np.zeros((0, 3)),
-            (120, 130, 145),
-            point_size=0.0016,
+            (95, 110, 135),
+            point_size=0.0009,
             point_shape="circle",
             precision="float32",
         )
@@ -149,7 +149,7 @@ class RunPage:
                 self._server.aim(centre * [1, -1, -1], (0.1, 0.08, 0.45))
             elif self._lights:
                 self._server.aim(
-                    np.zeros(3), (0, 0.2, -0.55) if len(self._lights) > 1 else (-0.33 * np.sign(centre[0]), 0.2, -0.2)
+                    np.zeros(3), (0, 0.3, -0.68) if len(self._lights) > 1 else (-0.33 * np.sign(centre[0]), 0.2, -0.2)
                 )
             else:
                 self._server.aim(centre, (-0.25, 0.2, -0.25))

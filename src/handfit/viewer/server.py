@@ -2,16 +2,38 @@
 
 import io
 import socket
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import numpy as np
 import viser
+import websockets.asyncio.server
 
 from handfit.compiled import Array
 from handfit.errors import HandfitError
 
 FRAME_SECONDS = 1 / 25
+
+
+@contextmanager
+def _refusing_other_sites(host: str) -> Iterator[None]:
+    """Any page in the user's browser may connect to this machine, and viser does not look at who is asking."""
+    serve, names = websockets.asyncio.server.serve, {host, "localhost"}
+
+    def guarded_serve(*arguments: Any, process_request: Any, **options: Any) -> Any:
+        def check(connection: Any, request: Any) -> Any:
+            asked_for = request.headers.get("Host", "")
+            is_own_page = urlsplit(request.headers.get("Origin", f"//{asked_for}")).netloc == asked_for
+            is_own_name = not host.startswith(("127.", "localhost")) or urlsplit(f"//{asked_for}").hostname in names
+            return process_request(connection, request) if is_own_page and is_own_name else connection.respond(403, "")
+
+        return serve(*arguments, process_request=check, **options)
+
+    with patch.object(websockets.asyncio.server, "serve", guarded_serve):
+        yield
 
 
 class Server(viser.ViserServer):
@@ -22,15 +44,15 @@ class Server(viser.ViserServer):
             raise HandfitError(
                 f"Cannot listen on {host} ({error.strerror}). Name an address of this machine."
             ) from error
-        with redirect_stdout(io.StringIO()):  # its banner
+        with redirect_stdout(io.StringIO()), _refusing_other_sites(host):  # the first hides its banner
             super().__init__(host, port, title, verbose=False)
         self.gui.configure_theme(
-            control_layout="fixed",
             control_width="large",
             show_logo=False,
             show_share_button=False,
             brand_color=(40, 110, 200),
         )
+        self.gui.main_panel.dock_right()
         self.scene.set_up_direction("+y")
         self.scene.configure_environment_map(None)
         self.scene.configure_default_lights(False)

@@ -1,0 +1,137 @@
+"""Labelling, calibration and fusion, on unseen simulated people with their own units' gains and a clock offset."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from common import joints_in, print_row
+
+import numpy as np
+import typer
+from controller import CONTROLLER, as_in_the_paper
+from marker_simulation import capture, map_text, write_motive
+
+import handfit
+from handfit.compiled import Array
+from handfit.controller.model import shipped_model
+from handfit.io.dataset import Dataset
+from handfit.io.marker_map import MarkerMap
+from handfit.learning.calibration import calibrate
+from handfit.learning.controller_training import Plan, train_controller
+from handfit.pipeline.labelling import Labelled, label_with_camera, marker_frames
+from handfit.pipeline.own_data import split_for_validation
+from handfit.pipeline.tracking import Tracking
+from handfit.simulate.paired import PairedTake, Watching
+from handfit.simulate.take import Script, SimulatedTake
+
+# Two random adults, and the 1st percentile of women and the 99th of men in ANSUR II.
+PEOPLE = {101: None, 102: None, 103: 0.158, 104: 0.216}
+OFFSET = 0.237
+
+
+class Rendered(list[tuple[float, Array]]):
+    def __init__(self, take: PairedTake) -> None:
+        self.frames, self.camera = list(take.frames()), take.camera
+        super().__init__((frame.time_s, frame.depth) for frame in self.frames)
+
+
+def error_mm(joints: Array, truth: Array) -> float:
+    return float(np.nan_to_num(1000 * np.linalg.norm(joints[:, -20:] - truth[:, -20:], axis=-1), nan=100).mean())
+
+
+def new_grips(seed: int) -> list[SimulatedTake]:
+    """The same person on other days: another grip, other gains and other grounding."""
+    return [
+        SimulatedTake(CONTROLLER, Script(seed, 600, PEOPLE[seed], movement, day=day))
+        for day, movement in enumerate(["free", "all"] * 2, 1)
+    ]
+
+
+def pinch_error_mm(joints: Array, truth: Array) -> float:
+    """Over the tenth of the frames in which the thumb and the index finger are closest."""
+    gaps, true_gaps = (1000 * np.linalg.norm(each[:, 4] - each[:, 8], axis=1) for each in (joints, truth))
+    return float(np.abs(gaps - true_gaps)[true_gaps < np.percentile(true_gaps, 10)].mean())
+
+
+def timed(run: Tracking) -> tuple[Array, float]:
+    joints = joints_in(run)
+    return joints, run.tracking_seconds
+
+
+def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[Labelled, SimulatedTake]:
+    take = PairedTake(CONTROLLER, Script(seed, 60 * seconds, PEOPLE[seed], "all"), Watching(OFFSET))
+    depth, own_truth, truth = Rendered(take), take.signals.holding.joints, joints_in(take.labels())
+    began = time.perf_counter()
+    labelled = label_with_camera(depth, take.signals, CONTROLLER)
+    calibrate(shipped_model(), CONTROLLER, labelled.take, work / "personal.onnx")
+    row = {
+        "hand mm": round(1000 * take.signals.person.shape.hand_length),
+        "calibration s": round(time.perf_counter() - began),
+    }
+    row["offset ms"] = 1000 * (labelled.clock_offset + OFFSET)
+
+    seen = np.array([frame.hands[0].seen if frame.hands else np.zeros(21, bool) for frame in labelled.frames])
+    misses = 1000 * np.linalg.norm(joints_in(labelled.frames) - own_truth[take.samples_seen], axis=-1)
+    row["seen labels"], row["share of visible"] = (
+        misses[seen].mean(),
+        seen[np.array([f.hands[0].seen for f in depth.frames])].mean(),
+    )
+
+    tests = new_grips(seed)
+    test_truth, profile = np.concatenate([each.holding.joints for each in tests]), {"profile": labelled.profile}
+    row["ResNet"] = error_mm(np.concatenate([*map(as_in_the_paper(resnet), tests)]), test_truth)
+    for name, options in {
+        "shipped": {},
+        "profile": profile,
+        "calibrated": profile | {"model": work / "personal.onnx"},
+    }.items():
+        joints = np.concatenate([joints_in(handfit.track(each, **options)) for each in tests])
+        row[name] = error_mm(joints, test_truth)
+    row["pinch"] = pinch_error_mm(joints, test_truth)
+
+    (alone, alone_seconds), (fused, fused_seconds) = (
+        timed(handfit.track(depth, **options)) for options in ({"controller": CONTROLLER}, {"signals": take.signals})
+    )
+    row |= {"camera": error_mm(alone, truth[take.samples_seen]), "fused": error_mm(fused, truth)}
+    row["controller"] = error_mm(joints_in(handfit.track(take.signals)), own_truth)
+    row["time, fused / camera"] = fused_seconds / alone_seconds
+
+    short = SimulatedTake(CONTROLLER, Script(seed, 600, PEOPLE[seed]))
+    write_motive(work / "markers.csv", capture(short, seed))
+    (work / "map.toml").write_text(map_text("right"))
+    fitted = joints_in(marker_frames(work / "markers.csv", MarkerMap.load(work / "map.toml")))
+    row["markers"] = error_mm(*(each[np.isfinite(fitted[:, 0, 0])] for each in (fitted, short.holding.joints)))
+    if seed == min(PEOPLE):
+        print_row([*row], is_header=True)
+    print_row([*row.values()])
+    return labelled, take.signals
+
+
+def compare_labels(people: list[tuple[Labelled, SimulatedTake]], work: Path) -> None:
+    camera = [labelled.take for labelled, _ in people]
+    exact = [
+        own._replace(
+            joints=take.holding.joints[np.searchsorted(take.times, own.times)],
+            weights=1 + 0 * own.weights,
+            shape=take.person.shape.values,
+        )
+        for own, (_, take) in zip(camera, people, strict=True)
+    ]
+    tests = [take for seed in PEOPLE for take in new_grips(seed)]
+    for name, takes in (("camera", camera), ("exact", exact)):
+        parts = [part for batch in split_for_validation(takes, 1) for part in batch]
+        train_controller(Dataset(CONTROLLER, parts, True), work / f"{name}.onnx", Plan(width=0.5, samples=500_000))
+        errors = [
+            error_mm(joints_in(handfit.track(take, model=work / f"{name}.onnx")), take.holding.joints) for take in tests
+        ]
+        print(f"Trained from nothing on {name} labels, tested on new grips: {np.mean(errors):.2f} mm")
+
+
+def main(resnet: Path, seconds: int = 56) -> None:
+    """RESNET is the model that benchmarks/controller.py leaves. Errors are in millimetres."""
+    with tempfile.TemporaryDirectory() as scratch:
+        compare_labels([measure_person(seed, Path(scratch), resnet, seconds) for seed in PEOPLE], Path(scratch))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,52 @@
+"""`handfit study`: from a study's name to its report."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from handfit.controller.layout import BUILT_IN, Controller
+from handfit.errors import HandfitError
+from handfit.extras import require
+from handfit.studies import depth_studies
+from handfit.studies.budget import Budget
+from handfit.studies.folds import Source, dataset_of
+from handfit.studies.report import write_report
+from handfit.studies.results import Study
+from handfit.studies.running import run_jobs
+
+DEPTH_STUDIES = "convergence", "history", "start-ratio", "noise"
+CONTROLLER_STUDIES = "subjects", "width", "electrodes", "movements", "saliency", "transfer", "layouts"
+
+
+def _study(name: str, budget: Budget, files: Sequence[Path], keep: int | None) -> tuple[Study, bool]:
+    """With whether its data is simulated."""
+    if name not in DEPTH_STUDIES + CONTROLLER_STUDIES:
+        raise HandfitError(f"The studies are {', '.join(CONTROLLER_STUDIES + DEPTH_STUDIES)}, and not {name!r}.")
+    if budget.data is not None and name in (*DEPTH_STUDIES, "layouts"):
+        raise HandfitError(f"The {name} study simulates its own data. Leave out --data.")
+    if name != "layouts" and (keep or len(files) > (name not in DEPTH_STUDIES and budget.data is None)):
+        raise HandfitError(f"--keep and such controller files are not for the {name} study on this data.")
+    if name in DEPTH_STUDIES:
+        return getattr(depth_studies, name.replace("-", "_"))(budget), True
+    require("train", "torch", "onnx")
+    from handfit.studies import controller_studies
+
+    controllers = {str(path): Controller.load(path) for path in files} or {"built-in": Controller.load(BUILT_IN)}
+    if name == "layouts":
+        return controller_studies.layouts(budget, controllers, keep), True
+    source = Source.of(budget, next(iter(controllers.values())))
+    return getattr(controller_studies, name)(budget, source), dataset_of(source).is_simulated
+
+
+def run_study(
+    name: str,
+    folder: Path,
+    budget: Budget,
+    controllers: Sequence[Path] = (),
+    keep: int | None = None,
+    cluster: str | None = None,
+    progress: Callable[..., Any] = lambda *_: None,
+) -> None:
+    """Write `report.html` and `results.csv`. Jobs that an earlier run into this folder finished are not run again."""
+    study, is_simulated = _study(name, budget, controllers, keep)
+    write_report(folder, study, budget, run_jobs(study.jobs, folder / "jobs", cluster, progress), is_simulated)

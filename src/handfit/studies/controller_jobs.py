@@ -1,0 +1,161 @@
+"""The jobs of the controller studies: each trains one network from nothing, and measures it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from handfit.compiled import Array
+from handfit.controller.conditioning import PLANES, Conditioner
+from handfit.controller.image import LAGS, baseline_of, capacitive_images, recent_counts
+from handfit.controller.layout import Controller
+from handfit.controller.takes import Take
+from handfit.hand.joints import DIGITS
+from handfit.hand.metrics import compare
+from handfit.io.dataset import Dataset
+from handfit.learning.controller_training import Fitted, Plan, fit_network, spread_samples
+from handfit.studies.curl_baseline import CurlBaseline, log_signals, ridge
+from handfit.studies.folds import Fold, Source, crowd_of, split
+from handfit.studies.results import Measures
+
+_TESTED_SAMPLES = 96  # of each take
+_THRESHOLDS_MM = range(0, 62, 2)
+_SMOOTHGRAD_DRAWS, _SMOOTHGRAD_NOISE = 10, 0.1  # the noise is a share of the inputs' spread
+
+
+def _fit(dataset: Dataset, plan: Plan, weights: dict[str, Tensor] | None = None) -> Fitted:
+    torch.set_num_threads(1)  # jobs run side by side, and the order of a sum must not depend on the machine
+    with TemporaryDirectory() as scratch:
+        return fit_network(dataset, plan, Path(scratch, "checkpoint.npz"), weights=weights)
+
+
+def _plan(fold: Fold) -> Plan:
+    network: Any = fold.network
+    return Plan(network, fold.width, fold.samples, fold.seed, fold.device)
+
+
+def _predictor(fitted: Fitted) -> Callable[[Take, Array], Array]:
+    return torch.no_grad()(lambda take, samples: fitted.lesson.predict(fitted.network, take, samples).joints)
+
+
+def _measures(predict: Callable[[Take, Array], Array], takes: Sequence[Take]) -> Measures:
+    chosen = [(take, spread_samples(take, _TESTED_SAMPLES)) for take in takes]
+    truth = np.concatenate([np.where(take.weights[at, :, None] > 0.5, take.joints[at], np.nan) for take, at in chosen])
+    joints = np.concatenate([truth[:, :1], np.concatenate([predict(*pair) for pair in chosen])], axis=1)
+    figures, errors = compare(joints, truth), 1000 * np.linalg.norm(joints - truth, axis=-1)[:, 1:]
+    known, worst = errors[np.isfinite(errors)], np.nan_to_num(errors).max(axis=1)
+    return {name: figures[name] for name in ("joint_error_mm", "tip_error_mm", "bend_error_deg")} | {
+        "pck": {str(limit): (known <= limit).mean() for limit in _THRESHOLDS_MM},
+        "frame_pck": {str(limit): (worst <= limit).mean() for limit in _THRESHOLDS_MM},
+        "digit_error_mm": dict(zip(DIGITS, np.nanmean(errors.reshape(-1, 5, 4), axis=(0, 2)).tolist(), strict=True)),
+    }
+
+
+def measure_fold(fold: Fold) -> Measures:
+    dataset, tests = split(fold)
+    if fold.network == "curl":
+        return _measures(CurlBaseline(dataset.controller, dataset.takes), tests)
+    fitted = _fit(dataset, _plan(fold))
+    curve = {str(step * fitted.lesson.batch_size): error for step, error in fitted.history}
+    return _measures(_predictor(fitted), tests) | {"validation_error_mm": curve}
+
+
+def _smoothgrad(outputs_of: Callable[[Tensor], Tensor], inputs: Tensor) -> Array:
+    """The mean size of each input's gradient, under noise, for random mixes of the outputs."""
+    total = torch.zeros_like(inputs)
+    for _ in range(_SMOOTHGRAD_DRAWS):
+        noisy = (inputs + _SMOOTHGRAD_NOISE * inputs.std() * torch.randn_like(inputs)).requires_grad_()
+        outputs = outputs_of(noisy)
+        total += torch.autograd.grad((outputs * torch.randn_like(outputs)).sum(), noisy)[0].abs()
+    return total.mean(0).numpy()
+
+
+def measure_saliency(fold: Fold) -> Measures:
+    dataset, tests = split(fold)
+    network: Any = _fit(dataset, _plan(fold)).network.cpu()
+    controller, chosen = dataset.controller, [(take, spread_samples(take, 8)) for take in tests]
+    measures: Measures = {}
+    if fold.network == "default":
+        features = np.array(
+            [Conditioner(controller).recording(take.times[at], take.counts[at], True) for take, at in chosen]
+        )
+        unknown = torch.zeros(*features.shape[:2], 1), torch.zeros(len(features), 1, 60), torch.ones(len(features))
+        slopes = _smoothgrad(lambda inputs: network.over_takes(inputs, *unknown).joints, torch.tensor(features))
+        by_electrode = slopes.mean(axis=0).reshape(PLANES, -1).sum(axis=0)
+    else:
+        stacks = [(recent_counts(t.times, t.counts, t.times[at]), baseline_of(t.times, t.counts)) for t, at in chosen]
+        slopes = _smoothgrad(
+            network, torch.tensor(np.concatenate([capacitive_images(controller, *stack) for stack in stacks]))
+        )
+        slopes = slopes[:, *np.transpose([electrode.pixel for electrode in controller.electrodes])]
+        by_electrode, ages = slopes.sum(axis=0), [str(round(-1000 * lag)) for lag in LAGS]
+        measures["share_by_frame"] = dict(zip(ages, (slopes.sum(axis=1) / slopes.sum()).tolist(), strict=True))
+    return measures | {
+        "share_by_electrode": dict(zip(controller.names, (by_electrode / by_electrode.sum()).tolist(), strict=True))
+    }
+
+
+@dataclass(frozen=True)
+class Transfer:
+    fold: Fold  # on the new hardware, at the whole budget
+    earlier: Source | None  # on which the starting model is trained, if there is one
+    share: float  # of the budget that the new hardware gets
+
+
+def measure_transfer(transfer: Transfer) -> Measures:
+    fold, weights = transfer.fold, None
+    if transfer.earlier is not None:
+        weights = _fit(split(replace(fold, source=transfer.earlier))[0], _plan(fold)).network.state_dict()
+    dataset, tests = split(fold)
+    whole = fold.samples or 70 * sum(len(take.times) for take in dataset.takes if not take.is_held_out)
+    return _measures(
+        _predictor(_fit(dataset, replace(_plan(fold), samples=round(transfer.share * whole)), weights)), tests
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    controller: Controller
+    keep: int | None  # so many of its electrodes, or all
+    plan: Plan
+    crowd: int
+
+
+def best_electrodes(controller: Controller, takes: Sequence[Take], count: int) -> list[int]:
+    """Chosen one by one: each is the electrode that most improves a regression of the joints."""
+    takes = [take for take in takes if take.starts_open][:2000]
+    signals = np.concatenate([log_signals(controller, take, np.s_[:]) for take in takes])
+    joints = np.concatenate([take.joints for take in takes]).reshape(len(signals), -1)
+    powers = signals[..., None] ** np.arange(1, 4)
+    inputs = ((powers - powers.mean(axis=0)) / (powers.std(axis=0) + 1e-9)).reshape(len(signals), -1)
+    # The triangle of a QR decomposition stands for all the samples in any regression on some of its columns.
+    triangle = np.linalg.qr(np.c_[inputs, joints - joints.mean(axis=0)], mode="r")
+    inputs, outputs = triangle[:, : inputs.shape[1]].reshape(len(triangle), -1, 3), triangle[:, inputs.shape[1] :]
+
+    def misfit(electrodes: list[int]) -> float:
+        columns = inputs[:, electrodes].reshape(len(triangle), -1)
+        return float(((columns @ ridge(columns, outputs) - outputs) ** 2).sum())
+
+    chosen: list[int] = []
+    while len(chosen) < count:
+        chosen.append(min((e for e in range(inputs.shape[1]) if e not in chosen), key=lambda e: misfit([*chosen, e])))
+    return chosen
+
+
+def measure_layout(layout: Layout) -> Measures:
+    """The last tenth of the crowd is the test."""
+    controller, takes = layout.controller, crowd_of(layout.controller, layout.plan.seed, layout.crowd)
+    cut, measures = len(takes) - max(len(takes) // 10, 1), {}
+    if layout.keep is not None:
+        chosen = best_electrodes(controller, takes[:cut], layout.keep)
+        measures["order_of_choice"] = {controller.names[electrode]: place for place, electrode in enumerate(chosen, 1)}
+        controller = Controller.model_validate(
+            controller.model_dump() | {"electrodes": [controller.electrodes[e] for e in chosen]}
+        )
+        takes = [take._replace(counts=take.counts[:, chosen]) for take in takes]
+    return _measures(_predictor(_fit(Dataset(controller, takes[:cut], True), layout.plan)), takes[cut:]) | measures

@@ -1,0 +1,182 @@
+"""The experiments of Arimatsu and Mori (2020), and a comparison of layouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from handfit.controller.layout import Controller
+from handfit.errors import HandfitError
+from handfit.learning.controller_training import Plan
+from handfit.simulate.movements import MOVEMENTS
+from handfit.studies.budget import Budget
+from handfit.studies.controller_jobs import (
+    Layout,
+    Transfer,
+    measure_fold,
+    measure_layout,
+    measure_saliency,
+    measure_transfer,
+)
+from handfit.studies.folds import Fold, Source, merged_groups, names_to_hold_out
+from handfit.studies.results import Job, Plot, Study
+
+_COMPARED = "resnet", "hourglass", "default"
+_DEFAULT = " Our default network learns from the same takes, and from a crowd of other simulated hands."
+_THEIRS = "Joint error in mm, {}, on its authors' hardware and 12 people. It is not comparable with a simulation."
+
+
+def _folds(budget: Budget, source: Source, networks: Sequence[str], field: str = "subject") -> Iterator[Fold]:
+    for number, name in enumerate(names_to_hold_out(source, field, budget.folds)):
+        for network in networks:
+            samples, crowd = (budget.default_samples, budget.crowd) if network == "default" else (budget.samples, 0)
+            yield Fold(source, field, name, network, budget.width, samples, crowd, budget.seed + number, budget.device)
+
+
+def _job(fold: Fold, condition: str = "", function: Any = measure_fold) -> Job:
+    return Job(fold.network, condition, fold.held_out, function, fold)
+
+
+def _published(
+    conditions: Sequence[str], resnet: Sequence[float], hourglass: Sequence[float]
+) -> dict[str, dict[str, float]]:
+    return {
+        "resnet": dict(zip(conditions, resnet, strict=True)),
+        "hourglass": dict(zip(conditions, hourglass, strict=True)),
+    }
+
+
+def subjects(budget: Budget, source: Source) -> Study:
+    jobs = [_job(fold) for fold in _folds(budget, source, ("resnet", "hourglass", "vgg", "curl", "default"))]
+    plots = [Plot("curve", name, "threshold, mm") for name in ("pck", "frame_pck")]
+    method = "Each fold is tested on one subject and trained on the others. curl gives one value for each finger."
+    published = _published(("joints", "fingertips", "angles, degrees"), (11.02, 16.60, 11.33), (11.79, 17.81, 13.67))
+    note = (
+        _THEIRS.format("from table 1 and the text") + " Its angles include the knuckles; ours are the two outer bends."
+    )
+    return Study(
+        "Unseen hands",
+        method + _DEFAULT,
+        jobs,
+        [*plots, Plot("curve", "validation_error_mm", "samples")],
+        published,
+        note,
+    )
+
+
+def width(budget: Budget, source: Source) -> Study:
+    factors = {"half": 0.5, "normal": 1, "twice": 2}
+    folds = [*_folds(budget, source, _COMPARED)]
+    jobs = [_job(replace(fold, width=factor * fold.width), name) for name, factor in factors.items() for fold in folds]
+    method = "One subject is left out, at half, once and twice the budget's width." + _DEFAULT
+    published = _published([*factors], (11.26, 11.02, 10.84), (11.91, 11.79, 11.73))
+    return Study(
+        "Width", method, jobs, [Plot("bars", "joint_error_mm", "width")], published, _THEIRS.format("from table 2")
+    )
+
+
+def electrodes(budget: Budget, source: Source) -> Study:
+    merges = {"all": (1, 1), "rows paired": (2, 1), "columns paired": (1, 2), "both paired": (2, 2)}
+    names = {f"{name}: {len(set(merged_groups(source.controller, *merge)))}": merge for name, merge in merges.items()}
+    jobs = [
+        _job(replace(fold, merged=merge), name)
+        for name, merge in names.items()
+        for fold in _folds(budget, source, _COMPARED)
+    ]
+    method = "One subject is left out. Neighbouring electrodes all read their mean, and the networks stay the same."
+    published = _published(("62", "31", "34", "17"), (11.02, 13.51, 13.58, 16.35), (11.79, 13.25, 13.90, 15.63))
+    plots = [Plot("bars", "joint_error_mm", "electrodes")]
+    return Study("Fewer electrodes", method + _DEFAULT, jobs, plots, published, _THEIRS.format("from table 3"))
+
+
+def movements(budget: Budget, source: Source) -> Study:
+    jobs = [_job(fold, fold.held_out) for fold in _folds(budget, source, _COMPARED, "movement")]
+    resnet = 5.833, 11.51, 6.879, 7.641, 10.64, 5.187, 5.116, 8.611, 9.939, 7.482, 9.178
+    hourglass = 7.046, 12.63, 8.961, 9.853, 11.59, 7.103, 7.142, 10.31, 11.61, 9.828, 11.84
+    method = "Each fold is tested on one movement and trained on the others." + _DEFAULT
+    method += " That crowd never performs the held-out movement, though its free motion passes through like poses."
+    plots = [Plot("bars", "joint_error_mm", "movement left out")]
+    return Study(
+        "Unseen movements",
+        method,
+        jobs,
+        plots,
+        _published(MOVEMENTS, resnet, hourglass),
+        _THEIRS.format("from table 4"),
+    )
+
+
+def saliency(budget: Budget, source: Source) -> Study:
+    jobs = [_job(fold, function=measure_saliency) for fold in _folds(budget, source, ("resnet", "default"))]
+    method = "SmoothGrad on a subject who is left out: each input's share of the outputs' sensitivity."
+    method += " The default network takes one sample at a time, so it has no share by frame."
+    plots = [Plot("curve", "share_by_frame", "the frame's age, ms"), Plot("curve", "share_by_electrode", "electrode")]
+    return Study(
+        "What the networks look at",
+        method,
+        jobs,
+        plots,
+        {},
+        "It chose five frames by this method, and gives no figure.",
+    )
+
+
+def transfer(budget: Budget, source: Source) -> Study:
+    controller = source.controller
+    cover = controller.cover.model_copy(update={"thickness_mm": 0.6 * controller.cover.thickness_mm})
+    turned = [e if e.is_on_top else e.model_copy(update={"angle_deg": e.place[0] + 12}) for e in controller.electrodes]
+    earlier = Source(
+        controller.model_copy(update={"cover": cover, "electrodes": tuple(turned)}),
+        budget.subjects,
+        budget.take_samples,
+        budget.seed + 1,
+    )
+    jobs = [
+        Job(f"{fold.network}, {start}", str(share), fold.held_out, measure_transfer, Transfer(fold, before, share))
+        for share in (0.05, 0.25)
+        for fold in _folds(budget, source, ("resnet", "default"))
+        for start, before in (("from nothing", None), ("from the earlier model", earlier))
+    ]
+    method = (
+        "The earlier hardware is simulated with other people, a thinner cover and electrodes 12 degrees round the grip."
+    )
+    method += " The new hardware gets a share of the training budget, and is tested on a subject who is left out."
+    plots = [Plot("bars", "joint_error_mm", "share of the budget")]
+    return Study(
+        "Changed hardware",
+        method,
+        jobs,
+        plots,
+        {},
+        "It says that changed hardware needs new training, and gives no figure.",
+    )
+
+
+def layouts(budget: Budget, controllers: dict[str, Controller], keep: int | None) -> Study:
+    fewest, most = (pick(len(each.names) for each in controllers.values()) for pick in (min, max))
+    keep = max(fewest // 2, 2) if keep is None else keep
+    if not 2 <= keep <= most:
+        raise HandfitError(f"--keep is from 2 to {most}, the number of electrodes.")
+    plans = [
+        Plan(width=budget.width, samples=budget.default_samples, seed=budget.seed + n, device=budget.device)
+        for n in range(min(budget.folds, 3))
+    ]
+    jobs = [
+        Job(
+            name,
+            f"best {count}" if count else "all electrodes",
+            f"seed {plan.seed}",
+            measure_layout,
+            Layout(each, count, plan, budget.crowd),
+        )
+        for name, each in controllers.items()
+        for count in [None, *[keep] * (keep < len(each.names))]
+        for plan in plans
+    ]
+    method = (
+        "The default network is trained on simulated hands for each layout, and tested on others. The best electrodes"
+    )
+    method += (
+        " are chosen one by one by a regression on the training hands; the order of choice suggests which to keep."
+    )
+    plots = [Plot("curve", "digit_error_mm", "digit"), Plot("bars", "joint_error_mm", "electrodes")]
+    return Study("Layouts", method, jobs, plots, {})

@@ -1,0 +1,123 @@
+"""A study's results as one self-contained page and one table."""
+
+import base64
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from handfit.io.atomic import replacing
+from handfit.studies.budget import Budget
+from handfit.studies.results import Plot, Study, Value
+
+_STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:58em;margin:2em auto;padding:0 1em;color:#222}
+table{border-collapse:collapse;margin:1em 0}td,th{padding:.25em .8em;border-bottom:1px solid #ddd;text-align:right}
+td:first-child,th:first-child{text-align:left}img{max-width:100%}.notice{background:#fff3cd;padding:.6em 1em}"""
+
+
+def _grouped(values: Iterable[Value], along_curve: bool) -> dict[str, dict[str, list[float]]]:
+    groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for value in values:
+        line = f"{value.method}, {value.condition}" if along_curve and value.condition else value.method
+        groups[line][value.at if along_curve else value.condition].append(value.value)
+    return groups
+
+
+def _picture(plot: Plot, values: Sequence[Value]) -> str:
+    groups = _grouped((value for value in values if value.measure == plot.measure), plot.kind == "curve")
+    labels = [*dict.fromkeys(label for group in groups.values() for label in group)]
+    is_numeric = plot.kind != "bars" and all(label.replace(".", "").lstrip("-").isdigit() for label in labels)
+    axes = (figure := Figure(figsize=(8.5, 3.4), layout="constrained")).subplots()
+    for number, (name, group) in enumerate(groups.items()):
+        places = np.array([float(label) if is_numeric else labels.index(label) for label in group])
+        means, spreads = np.transpose([(np.mean(each), np.std(each)) for each in group.values()])
+        name, width = " " + name.replace("$", r"\$"), 0.8 / len(groups)  # Matplotlib hides a name that starts with _
+        if plot.kind == "bars":
+            axes.bar(places - 0.4 + (number + 0.5) * width, means, width, yerr=spreads, label=name, ecolor="#555")
+        else:
+            (line,) = axes.plot(places, means, marker="o" if len(places) < 15 else "", label=name)
+            axes.fill_between(places, means - spreads, means + spreads, color=line.get_color(), alpha=0.15, linewidth=0)
+    if not is_numeric:
+        is_crowded = len(labels) > 6
+        axes.set_xticks(
+            range(len(labels)), labels, rotation=90 * is_crowded, size=7 if is_crowded else 10, parse_math=False
+        )
+    axes.set(xlabel=plot.across, ylabel=plot.measure.replace("_", " "), ylim=(0, None))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right upper", frameon=False)
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
+    return f'<img alt="{escape(plot.measure)}" src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">'
+
+
+def _table(cells: dict[str, dict[str, str]]) -> str:
+    columns = [*dict.fromkeys(column for row in cells.values() for column in row)]
+    rows = [["", *columns], *([name, *(row.get(column, "") for column in columns)] for name, row in cells.items())]
+    lines = (
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th", *["td"] * len(cells)], strict=True)
+    )
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def _summaries(values: Sequence[Value]) -> Iterable[str]:
+    for measure in dict.fromkeys(value.measure for value in values if not value.at):
+        groups = _grouped((value for value in values if value.measure == measure), False)
+        cells = {
+            method: {
+                name or "mean": f"{np.mean(each):.2f} \N{PLUS-MINUS SIGN} {np.std(each):.2f} (n={len(each)})"
+                for name, each in group.items()
+            }
+            for method, group in groups.items()
+        }
+        yield f"<h3>{escape(measure.replace('_', ' '))}</h3>{_table(cells)}"
+
+
+def _suggestions(values: Sequence[Value]) -> Iterable[str]:
+    for name, places in _grouped((value for value in values if value.measure == "order_of_choice"), True).items():
+        repeats, count = max(map(len, places.values())), int(max(map(max, places.values())))
+        merits = {at: sum(chosen) + (repeats - len(chosen)) * (count + 1) for at, chosen in places.items()}
+        yield f"<h3>Suggested: {escape(name)}</h3><p>{escape(', '.join(sorted(merits, key=merits.__getitem__)[:count]))}</p>"
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    is_risky = (
+        isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not cell.lstrip("-").isdigit()
+    )
+    return f"'{cell}" if is_risky else cell
+
+
+def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Value], is_simulated: bool) -> None:
+    origin = "simulated" if is_simulated else "recorded"
+    with replacing(folder / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([(*Value._fields, "data"), *((*map(_as_text, value), origin) for value in values)])
+    notices = [f"The data is {origin}."]
+    notices += ["This is the quick budget. It only shows that the study runs: its numbers mean nothing."] * (
+        budget.name == "quick"
+    )
+    notices += ["It is the quick budget with changes, and far below the paper's protocol."] * (
+        budget.name == "quick, changed"
+    )
+    settings = ", ".join(
+        f"{name.replace('_', ' ')}: {value}" for name, value in asdict(budget).items() if value is not None
+    )
+    published = {method: {name: f"{value:g}" for name, value in row.items()} for method, row in study.published.items()}
+    parts = [
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study.title)}</title><style>{_STYLE}</style>',
+        f'<h1>{escape(study.title)}</h1><p class="notice">{" ".join(notices)}</p><p>{escape(study.method)}</p>',
+        "<h2>Our results</h2><p>The mean, and the standard deviation between folds or runs.</p>",
+        *(_picture(plot, values) for plot in study.plots),
+        *_summaries(values),
+        *_suggestions(values),
+        f"<h2>The paper's own results</h2><p>{escape(study.published_as)}</p>" if study.published_as else "",
+        _table(published) if published else "",
+        f"<h2>Budget</h2><p>{escape(settings)}. Each fold or run is seeded with the seed plus its number, from 0.</p></html>",
+    ]
+    with replacing(folder / "report.html") as draft:
+        draft.write_text("\n".join(parts), encoding="utf-8")

@@ -1,0 +1,147 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import ROOT, handfit_cli, table_rows, wait_until
+
+from handfit.io.dataset import write_dataset
+from handfit.studies import controller_jobs, controller_studies, folds
+from handfit.studies.budget import BUDGETS
+from handfit.studies.catalogue import CONTROLLER_STUDIES, DEPTH_STUDIES, _study, run_study
+from handfit.studies.folds import Source, dataset_of, merged_groups
+from handfit.studies.report import write_report
+from handfit.studies.results import Plot, Study, Value
+from handfit.studies.running import run_jobs
+
+TOKEN = replace(
+    BUDGETS["quick"],
+    folds=1,
+    samples=64,
+    default_samples=5000,
+    width=0.1,
+    subjects=2,
+    take_samples=80,
+    crowd=50,
+    runs=1,
+    frames=4,
+)
+
+
+@pytest.mark.parametrize("name", CONTROLLER_STUDIES + DEPTH_STUDIES)
+def test_every_study_runs_and_reports(tmp_path, monkeypatch, name):
+    from concurrent.futures import ThreadPoolExecutor
+
+    monkeypatch.setattr("handfit.studies.running._executor", lambda _: ThreadPoolExecutor(1))  # new processes are slow
+    run_study(name, tmp_path, TOKEN)
+    page, rows = (tmp_path / "report.html").read_text(), table_rows(tmp_path / "results.csv")
+    assert all(word in page for word in ("The data is simulated", "quick budget", "seed: 0", "data:image/png"))
+    assert "http" not in page.replace("data:image/png;base64,", "\0").split("\0")[0]
+    assert {"default", "fit", "built-in", "default, from nothing"} & {row["method"] for row in rows}
+    assert np.isfinite([float(row["value"]) for row in rows]).all()
+
+
+def test_the_reduced_layouts_have_the_papers_counts(controller):
+    assert [len(set(merged_groups(controller, *merge))) for merge in ((1, 1), (2, 1), (1, 2), (2, 2))] == [
+        62,
+        31,
+        34,
+        17,
+    ]
+
+
+@pytest.mark.parametrize("study", [controller_studies.subjects, controller_studies.movements])
+def test_no_fold_sees_what_it_holds_out(controller, monkeypatch, study):
+    """Scrambling all that is held out, in the subjects and in the crowd, must leave every weight as it was."""
+    source = Source.of(TOKEN, controller)
+    clean, crowd = dataset_of(source), folds.crowd_of(controller, 0, 200)
+    monkeypatch.setattr("handfit.runtime.Network.__init__", None)  # nor may any stored model be loaded
+    for job in study(TOKEN, source).jobs:
+        fold = job.argument
+        if fold.network not in ("resnet", "default"):
+            continue
+
+        def learned(is_scrambled, fold=fold):
+            def spoil(takes):
+                return [
+                    t._replace(counts=t.counts[::-1] / 2, joints=-t.joints) if is_scrambled(t) else t for t in takes
+                ]
+
+            monkeypatch.setattr(folds, "dataset_of", lambda _: clean._replace(takes=spoil(clean.takes)))
+            monkeypatch.setattr(folds, "crowd_of", lambda *_: spoil(crowd))
+            fitted = controller_jobs._fit(folds.split(fold)[0], controller_jobs._plan(fold))
+            return fitted.history, [weight.numpy().tobytes() for weight in fitted.network.state_dict().values()]
+
+        untouched = learned(lambda take: False)
+        assert learned(lambda take, fold=fold: getattr(take, fold.field) == fold.held_out) == untouched
+        assert learned(lambda take, fold=fold: getattr(take, fold.field) != fold.held_out) != untouched
+    assert not {take.shape.tobytes() for take in crowd} & {take.shape.tobytes() for take in clean.takes}
+
+
+def test_the_best_electrodes_of_the_cylinder_serve_every_finger(cylinder):
+    chosen = controller_jobs.best_electrodes(cylinder, folds.crowd_of(cylinder, 0, 200), 4)
+    assert len({cylinder.names[electrode].split("_")[0] for electrode in chosen}) >= 3
+
+
+def test_a_study_on_ones_own_data_from_the_command_line_resumes(controller, tmp_path):
+    write_dataset(tmp_path / "data", controller, [dataset_of(Source.of(TOKEN, controller)).takes], False)
+    command = (
+        "study",
+        "saliency",
+        "--data",
+        tmp_path / "data",
+        "-o",
+        tmp_path / "out",
+        "--folds",
+        1,
+        "--samples",
+        64,
+        "--crowd",
+        50,
+    )
+    handfit_cli(*command)
+    first, (kept, lost) = (tmp_path / "out" / "results.csv").read_text(), sorted((tmp_path / "out" / "jobs").iterdir())
+    stamp = kept.stat().st_mtime_ns
+    lost.unlink()
+    handfit_cli(*command)
+    assert ((tmp_path / "out" / "results.csv").read_text(), kept.stat().st_mtime_ns) == (first, stamp)
+    assert "The data is recorded" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(tmp_path):
+    from distributed import Client, LocalCluster
+
+    jobs = _study("noise", replace(TOKEN, frames=40), [], None)[0].jobs
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            "--host",
+            "127.0.0.1",
+        ]
+        options = ["--nthreads", "1", "--no-nanny", "--no-dashboard"]
+        workers = [subprocess.Popen([*command, *options], cwd=ROOT, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            wait_until(lambda: len(client.nthreads()) == 2)
+            remote = run_jobs(
+                jobs,
+                tmp_path / "remote",
+                cluster.scheduler_address,
+                lambda _, done, total: done == 4 and workers[0].kill(),
+            )
+            assert workers[0].wait(10) < 0
+        finally:
+            for worker in workers:
+                worker.kill()
+    assert remote == run_jobs(jobs, tmp_path / "local", None, lambda *_: None)
+
+
+def test_users_names_stay_text(tmp_path):
+    name = "=<script>$x^</script>$"
+    values = [Value(name, name, "0", "error_mm", "", 1.0)]
+    write_report(tmp_path, Study("t", "m", [], [Plot("bars", "error_mm", "x")], {}), TOKEN, values, True)
+    assert "<script>" not in (tmp_path / "report.html").read_text()
+    assert table_rows(tmp_path / "results.csv")[0]["method"] == f"'{name}"
