@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := $(shell find src -name '*.py')
 
-.PHONY: demo test
+.PHONY: demo test models
 
 demo: $(VENV)/core $(VENV)/compiled
 	$(BIN)/handfit demo
@@ -28,3 +28,10 @@ $(VENV)/development: $(VENV)/core
 $(VENV)/compiled: $(SOURCES) $(VENV)/core
 	find src -name '*.nb[ic]' -delete
 	touch $@
+
+# Every shipped network, from seed 0. It resumes from WORK if it is stopped.
+WORK ?= build/training
+models: $(VENV)/development $(VENV)/compiled
+	$(BIN)/python -m handfit.learning.depth_models $(WORK) src/handfit/models
+	test -e $(WORK)/hands/dataset.json || $(BIN)/handfit simulate dataset --hands 50000 -o $(WORK)/hands
+	OMP_NUM_THREADS=1 $(BIN)/handfit train $(WORK)/hands --samples 30000000 -o src/handfit/models/controller.onnx

@@ -1,4 +1,4 @@
-"""The fast capacitance model against the field solver, and against real sweeps if DATA is given. Otherwise simulated."""
+"""The fast capacitance model against the field solver on simulated hands, and against real sweeps in DATA."""
 
 import time
 from pathlib import Path
@@ -76,7 +76,8 @@ def main(data: Path | None = None, fit: bool = False) -> None:
         errors = np.abs(fast(spheres) / exact - 1)[1e15 * exact > controller.converter.noise_ff]
         median, tail = np.percentile(errors, [50, 90])
         print(
-            f"{controller.name}: error {median:.1%} (90th percentile {tail:.1%}), {rate:,.0f} frames a second; solver {seconds:.1f} s"
+            f"{controller.name}: error {median:.1%} (90th percentile {tail:.1%}), "
+            f"{rate:,.0f} frames a second; solver {seconds:.1f} s"
         )
     if data is not None:
         compare_sweeps(controllers[0], data)

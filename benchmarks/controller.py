@@ -77,7 +77,8 @@ def report_sheet(joints: Array) -> None:
     seconds, miss = time.process_time() - began, np.abs(SHEET.restored(places) - joints).max()
     outside = (np.abs(places[..., :2]) > 1).any(axis=-1).mean()
     print(
-        f"2.5D: {len(joints):,} frames in {seconds:.0f} s, back within {1000 * miss:.4f} mm, {outside:.1%} outside the image."
+        f"2.5D: {len(joints):,} frames in {seconds:.0f} s, back within {1000 * miss:.4f} mm, "
+        f"{outside:.1%} outside the image."
     )
 
 

@@ -11,6 +11,7 @@ import time
 import tty
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from mmap import PAGESIZE
 from pathlib import Path
 
 from common import InMemory, command, print_row
@@ -166,9 +167,7 @@ def endurance(minutes: int = 30) -> None:
                 drain(receiver)
                 if number and number % (minutes * 600) == 0:
                     pages = int(Path(f"/proc/{tracker.pid}/statm").read_text().split()[1])
-                    print(
-                        f"After {number / 3600:.0f} minutes of samples: {pages * os.sysconf('SC_PAGE_SIZE') / 2**20:.1f} MB"
-                    )
+                    print(f"After {number / 3600:.0f} minutes of samples: {pages * PAGESIZE / 2**20:.1f} MB")
             tracker.terminate()
 
 

@@ -10,7 +10,7 @@ class Clock:
         self._period, self.time_s, self.frames = 1 / usual_rate, -math.inf, 0
 
     def advance(self, time_s: float | None) -> float:
-        """Move on to the next frame, and return the seconds since the last. Without a time, frames are evenly spaced."""
+        """Move on a frame, and return the seconds since the last. Without a time, frames are evenly spaced."""
         if time_s is None:
             time_s = self.time_s + self._period if self.frames else 0.0
         if not (math.isfinite(time_s) and time_s >= self.time_s):

@@ -26,7 +26,8 @@ def running(*arguments, **options):
 
 
 def test_demo_leaves_an_overlay_and_never_imports_torch(tmp_path):
-    code = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); from handfit.cli.main import main; main()"
+    code = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules))"
+    code += "; from handfit.cli.main import main; main()"
     said = subprocess.run(
         [sys.executable, "-c", code, "demo", "--frames", "30"], cwd=tmp_path, capture_output=True, text=True, check=True
     )
@@ -120,3 +121,15 @@ def test_a_depth_recording_opens_wherever_it_is_killed(depth_folder, tmp_path):
     (tmp_path / "000019.png").rename(tmp_path / ".unfinished")
     originals = list(DepthFolder(depth_folder))
     np.testing.assert_equal(list(DepthFolder(tmp_path)), originals[:19])
+
+
+def test_a_killed_command_loses_nothing_and_can_be_run_again(tmp_path):
+    take, output = tmp_path / "take", tmp_path / "p.csv"
+    with running("simulate", "controller", "--frames", 60_000, "-o", take):
+        wait_until(lambda: list(take.glob(".handfit-*/signals.csv")))
+    assert not list(take.glob("*.csv"))
+    handfit_cli("simulate", "controller", "--frames", 6000, "-o", take)
+    output.write_text("earlier")
+    with running("track", take / "signals.csv", "-o", output):
+        wait_until(lambda: list(tmp_path.glob(".handfit-*/p.csv")))
+    assert output.read_text() == "earlier"

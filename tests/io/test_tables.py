@@ -47,6 +47,8 @@ def test_tables_as_people_save_them(take_folder, controller, tmp_path, how):
         (lambda lines: [lines[0], lines[1] + "x"], "e61 is .*not a number"),
         (lambda lines: [lines[0], lines[1].rpartition(",")[0] + ',"12,345"'], "digits alone"),
         (lambda lines: [lines[0], lines[1] + "0"], "16 bits"),
+        (lambda lines: [lines[0].replace(",", ";"), "0,5" + ";12.345" * 62], "digits alone"),
+        (lambda lines: [lines[0], "#DIV/0!" + ",12000" * 62], "time_s is '#DIV/0!'"),
         (lambda lines: lines[:1], "no rows"),
         (lambda lines: lines[1:], "no column named time_s"),
     ],

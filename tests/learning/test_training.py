@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from support import error_mm, handfit_cli, joints_in
+from support import error_mm, joints_in
 
 import handfit
 from handfit import ControllerTracker, HandfitError
@@ -37,9 +37,8 @@ def crowd(cylinder):
     ],
 )
 def test_the_papers_networks_have_its_sizes(name, width, millions):
-    with torch.device("meta"):
-        network = paper_network(name, width, 18, 10)
-        assert network(torch.zeros(2, 5, 18, 10)).shape == (2, 20, 3)
+    network = paper_network(name, width, 18, 10)
+    assert network(torch.zeros(2, 5, 18, 10)).shape == (2, 20, 3)
     assert sum(weight.numel() for weight in network.parameters()) / 1e6 == pytest.approx(millions, rel=0.1)
 
 
@@ -56,23 +55,6 @@ def test_the_papers_recipe(crowd):
     (optimiser,) = recipe.optimisers(torch.nn.Linear(1, 1))
     assert (lesson.batch_size, optimiser.defaults["lr"], optimiser.defaults["momentum"]) == (32, 0.03, 0.9)
     assert [recipe.pace(epoch, 70) for epoch in (1, 30, 31, 60, 61, 70)] == pytest.approx([1, 1, 0.1, 0.1, 0.01, 0.01])
-
-
-def test_a_new_controller_takes_two_commands(cylinder, tmp_path):
-    from support import ROOT
-
-    handfit_cli(
-        "simulate", "dataset", "--controller", ROOT / "examples/cylinder.toml", "--hands", 900, "-o", tmp_path / "data"
-    )
-    said = handfit_cli(
-        "train", tmp_path / "data", "-o", tmp_path / "m.onnx", "--samples", 400_000, "--width", "half"
-    ).stderr
-    assert "simulated" in said
-    takes = [SimulatedTake(cylinder, Script(seed, 100, rate_hz=12)) for seed in range(6)]
-    truth = np.concatenate([take.holding.joints for take in takes])
-    joints = np.concatenate([joints_in(handfit.track(take, model=tmp_path / "m.onnx")) for take in takes])
-    assert error_mm(joints, truth) < 0.6 * error_mm(truth.mean(axis=0), truth)
-    assert [path.name for path in tmp_path.glob("m.*")] == ["m.onnx"]
 
 
 def test_a_killed_run_resumes_to_the_same_model_which_can_start_another(crowd, controller, tmp_path):

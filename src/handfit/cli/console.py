@@ -66,7 +66,7 @@ def progress_bar(live: Any = None) -> Iterator[Callable[..., None]]:
 
 @contextmanager
 def stopping_on_interrupt(stop: Callable[[], None], is_usual: bool = False) -> Iterator[None]:
-    """The first Ctrl-C lets the work end in good order, and a second one ends it at once. A live run usually ends so."""
+    """Ctrl-C lets the work end in good order, as `is_usual` for a live run. A second one ends it at once."""
 
     def on_interrupt(*_: Any) -> None:
         signal.signal(signal.SIGINT, before)

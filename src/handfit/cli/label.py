@@ -118,7 +118,5 @@ def calibrate(
         result = calibration.calibrate(old, pair.controller, labelled.take, draft / "model.onnx", seed, show)
     _report(recording, labelled)
     verdict = "The new model is kept" if result.is_better else "The new model is no better, so the old one is kept"
-    say(
-        f"On the part kept aside, the error went from {result.old_error_mm:.2f} to {result.new_error_mm:.2f} mm. {verdict}."
-    )
+    say(f"Error on the part kept aside: {result.old_error_mm:.2f} mm, then {result.new_error_mm:.2f}. {verdict}.")
     say(f"Track with: --profile {output / 'profile.json'} --model {output / 'model.onnx'}")

@@ -50,6 +50,6 @@ def check_rotation_was_seen(views: list[View]) -> None:
         )
     if (share := np.mean([view.sees_rotation for view in views])) < 0.3:
         raise HandfitError(
-            f"The controller's rotation can be seen in only {share:.0%} of the frames. Turn its top or its blocks toward "
+            f"The controller's rotation can be seen in only {share:.0%} of the frames. Turn its top or blocks toward "
             "the camera, and check that the controller file describes them."
         )

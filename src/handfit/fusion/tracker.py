@@ -115,7 +115,7 @@ class FusedTracker:
         errors = np.where(view.hand.seen, _SEEN_ERROR, _HIDDEN_ERROR)[:, None] / max(view.hand.confidence, 0.2) ** 2
         felt, felt_errors = estimate.joints.reshape(-1, 3) + self._bias, estimate.errors[:, None].clip(max=1)
         miss = joints - felt
-        # Where the two differ by far more than either should err, the camera has usually mistaken one finger for another.
+        # Where the two differ by far more than either should err, the camera has usually mixed up two fingers.
         errors = errors * np.maximum(
             np.linalg.norm(miss, axis=1, keepdims=True) / (2 * np.hypot(errors, felt_errors)), 1
         )

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from handfit.errors import HandfitError
 
+_SCRATCH = ".handfit-"
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
@@ -20,7 +22,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix=".handfit-", dir=folder)
+    return tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder)
 
 
 def check_writable(path: Path) -> None:
@@ -49,8 +51,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_empty(folder: Path) -> None:
+    """What a killed run left half-made does not count."""
     with writing(folder):
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.exists() and (
+            not folder.is_dir() or any(not entry.name.startswith(_SCRATCH) for entry in folder.iterdir())
+        ):
             raise HandfitError(f"{folder} is there already. Name a new or empty folder, so that nothing is lost.")
 
 

@@ -67,6 +67,7 @@ class KinectVideo(Recording):
         time_s = None
         with self._opened() as (container, stream), av.logging.Capture() as complaints:
             av.logging.set_level(av.logging.ERROR)
+            av.logging.set_skip_repeated(False)
             for frame in container.decode(stream):
                 if not frame.format.name.startswith("gray16"):
                     raise HandfitError(f"The DEPTH track of {self.path} is {frame.format.name}, not 16-bit depth.")

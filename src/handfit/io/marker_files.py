@@ -17,6 +17,7 @@ from handfit.io.tables import LARGEST_TABLE, Row
 from handfit.validation import opened_text
 
 _METRES = {"m": 1.0, "meters": 1.0, "cm": 0.01, "centimeters": 0.01, "mm": 0.001, "millimeters": 0.001}
+_KINDS = {"marker", "rigid body"}
 _HEADER_ROWS = 20
 _C3D_BLOCK, _C3D_MARK = 512, 80
 
@@ -63,10 +64,11 @@ def read_motive(path: Path) -> Capture:
                 raise HandfitError(f"{path} lacks Motive's header. Export it again with the header switched on.")
             facts = {key.lower(): value for key, value in zip(rows[start][::2], rows[start][1::2], strict=False)}
             columns: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-            for index, (kind, name, quantity) in enumerate(
-                zip(rows[start + 1], rows[start + 2], rows[-2], strict=False)
-            ):
-                if kind.lower() in ("marker", "rigid body") and quantity.lower() in ("position", "rotation"):
+            kinds = next((n for n in range(start, len(rows) - 2) if _KINDS & {*map(str.lower, rows[n])}), None)
+            if kinds is None:
+                raise HandfitError(f"{path} has no markers or rigid bodies. Export it again with them switched on.")
+            for index, (kind, name, quantity) in enumerate(zip(rows[kinds], rows[kinds + 1], rows[-2], strict=False)):
+                if kind.lower() in _KINDS and quantity.lower() in ("position", "rotation"):
                     columns[kind.lower(), name, quantity.lower()].append(index)
             wanted = {f"column {index + 1}": index for index in (0, 1, *(i for each in columns.values() for i in each))}
             values = array("d")

@@ -62,7 +62,7 @@ class PoseTable(NamedTuple):
 
 
 def read_pose_table(path: Path, side: Side | None = None) -> PoseTable:
-    """Any table with `frame` and the joints' positions, such as labels from another tool. `side` picks one of two hands."""
+    """Any tool's table with `frame` and the joints' positions. `side` picks one of two hands."""
     frames: dict[int, float] = {}
     positions, seen, spaces = array("d"), array("b"), set()
     for row in read_rows(path, ["frame", *_POSITIONS[3:]]):

@@ -31,7 +31,7 @@ class RealSense(LiveSource):
             lens, unit = stream.get_intrinsics(), profile.get_device().first_depth_sensor().get_depth_scale()
         except RuntimeError as error:
             raise HandfitError(
-                f"No RealSense depth stream at realsense:{which} ({error}). Plug the camera into a USB 3 port and close "
+                f"No RealSense depth stream at realsense:{which} ({error}). Plug it into a USB 3 port and close "
                 "other programs that use it. `handfit doctor` lists the cameras."
             ) from error
         own = {name: getattr(lens, name) for name in ("width", "height", "fx", "fy", "ppx", "ppy", "coeffs")}

@@ -26,7 +26,7 @@ class Overrides(NamedTuple):
     topic: str | None = None
 
     def applied(self, source: object, own: dict[str, Any]) -> Camera:
-        """`own` is what the source itself says. A camera file replaces its lens, and its unit and rate if it has them."""
+        """`own` is what the source says. A camera file replaces its lens, and its unit and rate if it has them."""
         keys = {key: value for key, value in own.items() if self.camera is None or key in ("depth_scale", "fps")}
         if self.camera is not None:
             keys |= self.camera.model_dump(exclude_none=True)

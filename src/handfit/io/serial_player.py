@@ -15,7 +15,7 @@ from handfit.io.serial_protocol import binary_frame, text_line
 
 @contextmanager
 def opened_line(name: str) -> Iterator[tuple[str, Callable[[bytes], object]]]:
-    """Yields the name of the port to read from, and a function that writes. `name` is a port, or "pty" for a new one."""
+    """Yields the port to read from, and a function that writes. `name` is a port, or "pty" for a new one."""
     if name.lower() != "pty":
         require("devices", "serial")
         from handfit.io.serial_port import open_port

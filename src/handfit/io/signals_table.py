@@ -46,6 +46,8 @@ class SignalsTable:
         before, converter = -np.inf, self.controller.converter
         for row in read_rows(self.path, ["time_s"]):
             time_s, counts = row.required_number("time_s"), np.array(row.numbers(self._names, may_be_grouped=True))
+            if "," in row.text("time_s") and any("." in row.text(name) for name in self._names):
+                raise row.fault("it has decimal commas, and a count with a point. Write counts with digits alone.")
             if time_s < before:
                 raise row.fault(
                     f"time_s runs backward, from {before:g} to {time_s:g}. Sort the rows, or split the file."

@@ -16,6 +16,7 @@ _HEADER_LINES = 50
 _LONGEST_LINE = 1 << 20
 _SEPARATORS = ",;\t|"
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # and not a spreadsheet's error, such as #DIV/0!
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -107,7 +108,7 @@ def read_rows(path: Path, required: Collection[str]) -> Iterator[Row]:
             width = max(columns.values()) + 1
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             for cells in reader:
-                if not any(map(str.strip, cells)) or cells[0].startswith("#"):
+                if not any(map(str.strip, cells)) or _COMMENT.match(cells[0]):
                     continue
                 row = Row(path, header_line + reader.line_num, columns, cells)
                 if len(cells) < width or any(map(str.strip, cells[len(names) :])):

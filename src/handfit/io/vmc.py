@@ -22,7 +22,7 @@ _UNITY_FROM_MODEL = {
     "right": np.array([[0, 0, -1], [0, 1, 0], [-1, 0, 0]]),
     "left": np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
 }
-# A VRM thumb rests level, halfway between the arm's direction and forward, with its nail a quarter turn from the others.
+# A VRM thumb rests level, halfway between the arm's direction and forward, with its nail rolled a quarter turn.
 _THUMB_AT_REST = Rotation.from_euler("YZ", [45, 90], degrees=True).as_matrix()
 
 

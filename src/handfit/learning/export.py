@@ -20,7 +20,7 @@ def _save(model: onnx.ModelProto, path: Path, metadata: dict[str, str]) -> None:
 def export(
     network: nn.Module, example: Tensor, path: Path, *, any_batch: bool = False, metadata: dict[str, str] | None = None
 ) -> None:
-    """With `metadata`, every weight keeps its name for `load_weights`. ONNX Runtime then does the folding as it loads."""
+    """With `metadata`, every weight keeps its name for `load_weights`. ONNX Runtime then folds them as it loads."""
     shapes = ({0: torch.export.Dim("batch")},) if any_batch else None
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -39,7 +39,9 @@ def pinching(centre: Array, gap: float, shape: Shape = _SHAPE) -> HandState:
     """A right hand from above, with `gap` metres between its thumb and index finger along z."""
     frame, start = _pinch_frame(shape), Pose.of(angles=_PINCHING)
     targets = Targets(joints_of(shape, start), np.zeros((JOINT_COUNT, 3)))
-    targets.joints[TIPS[:2]] = frame.position + np.outer([-1, 1] * (gap / 2 + shape.radii[:2, 3]), frame.rotation[:, 0])
+    targets.joints[TIPS[:2]] = frame.position + np.outer(
+        np.array([-1, 1]) * (gap / 2 + shape.radii[:2, 3]), frame.rotation[:, 0]
+    )
     targets.weights[PALM_JOINTS], targets.weights[TIPS[:2]] = 1e8, 3e5
     pose = fit_to_targets(rig_of(shape), start, targets, AnglePrior(_PINCHING, 5 * np.eye(ANGLE_COUNT)), 20)
     in_world = Placement(Rotation.from_euler("y", 90, degrees=True).as_matrix(), np.array(centre, float))

@@ -56,7 +56,7 @@ def _add_hand(spec: Any, side: Side, shape: Shape) -> None:
     sense = 1 if side == "right" else -1  # a mirror reverses every turn
     palm = _limb(spec.worldbody, side, np.zeros(3), centres[DIGIT_JOINTS[2, 0]] / 2, 0.3)
     palm.add_freejoint(name=side)
-    for cone in np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)):
+    for cone in np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)).tolist():
         _add_flesh(palm, placed, cone, np.zeros(3))
     body, origin = palm, np.zeros(3)
     for cone in range(DIGIT_CONE_COUNT):

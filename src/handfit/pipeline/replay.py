@@ -28,7 +28,7 @@ def frames_from_table(path: Path) -> tuple[list[Frame], str]:
     """In time order, with the table's space. The hand model is fitted to the joints."""
     named = {row.text("side").lower() for row in read_rows(path, ["frame"])}
     hands: dict[int, list[HandState]] = defaultdict(list)
-    times, spaces = {}, set()
+    times, spaces = dict[int, float](), set[str]()
     for side in SIDES if named.issuperset(SIDES) else [None]:
         table = read_pose_table(path, side)
         given = table.times if np.isfinite(table.times).all() else table.frames / _RATE_WITHOUT_TIMES

@@ -134,7 +134,7 @@ def best_electrodes(controller: Controller, takes: Sequence[Take], count: int) -
     powers = signals[..., None] ** np.arange(1, 4)
     inputs = ((powers - powers.mean(axis=0)) / (powers.std(axis=0) + 1e-9)).reshape(len(signals), -1)
     # The triangle of a QR decomposition stands for all the samples in any regression on some of its columns.
-    triangle = np.linalg.qr(np.c_[inputs, joints - joints.mean(axis=0)], mode="r")
+    triangle = np.linalg.qr(np.c_[inputs, joints - joints.mean(axis=0)]).R
     inputs, outputs = triangle[:, : inputs.shape[1]].reshape(len(triangle), -1, 3), triangle[:, inputs.shape[1] :]
 
     def misfit(electrodes: list[int]) -> float:

@@ -12,7 +12,7 @@ _METHODS = "hmf", "sop", "sft", "fit"
 _CURVE_POINTS = 70
 _SHARED = (
     " Ep is the mean distance between the ends of corresponding bones, and Es that between the 11 shape parameters."
-    " The paper's methods start from the true pose, with no recovery and no bound on size. Our default, fit, is given no"
+    " The paper's methods start from the true pose, with no recovery and no bound on size. Ours, fit, is given no"
     " start and keeps its recovery; a frame in which it reports no hand costs 100 mm."
 )
 _ONLY_PLOTS = "The paper gives this as a plot alone. "

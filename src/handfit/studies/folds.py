@@ -84,7 +84,7 @@ def merged_groups(controller: Controller, rows: int, columns: int) -> list[int]:
 def split(fold: Fold) -> tuple[Dataset, list[Take]]:
     """What the fold may learn from and choose its model by, and what it is tested on.
 
-    The default network starts from nothing, as the paper's do. Its crowd has other hands, and not the held-out movement.
+    The default network starts from nothing too. Its crowd has other hands, and not the held-out movement.
     """
     whole = dataset_of(fold.source)
     takes = whole.takes + (

@@ -52,7 +52,8 @@ def _picture(plot: Plot, values: Sequence[Value]) -> str:
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False)
     figure.savefig(picture := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
-    return f'<img alt="{escape(plot.measure)}" src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">'
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    return f'<img alt="{escape(plot.measure)}" src="data:image/png;base64,{encoded}">'
 
 
 def _table(cells: dict[str, dict[str, str]]) -> str:
@@ -82,7 +83,8 @@ def _suggestions(values: Sequence[Value]) -> Iterable[str]:
     for name, places in _grouped((value for value in values if value.measure == "order_of_choice"), True).items():
         repeats, count = max(map(len, places.values())), int(max(map(max, places.values())))
         merits = {at: sum(chosen) + (repeats - len(chosen)) * (count + 1) for at, chosen in places.items()}
-        yield f"<h3>Suggested: {escape(name)}</h3><p>{escape(', '.join(sorted(merits, key=merits.__getitem__)[:count]))}</p>"
+        best = ", ".join(sorted(merits, key=merits.__getitem__)[:count])
+        yield f"<h3>Suggested: {escape(name)}</h3><p>{escape(best)}</p>"
 
 
 def _as_text(cell: object) -> object:
@@ -109,7 +111,8 @@ def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Va
     )
     published = {method: {name: f"{value:g}" for name, value in row.items()} for method, row in study.published.items()}
     parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study.title)}</title><style>{_STYLE}</style>',
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study.title)}</title>',
+        f"<style>{_STYLE}</style>",
         f'<h1>{escape(study.title)}</h1><p class="notice">{" ".join(notices)}</p><p>{escape(study.method)}</p>',
         "<h2>Our results</h2><p>The mean, and the standard deviation between folds or runs.</p>",
         *(_picture(plot, values) for plot in study.plots),
@@ -117,7 +120,7 @@ def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Va
         *_suggestions(values),
         f"<h2>The paper's own results</h2><p>{escape(study.published_as)}</p>" if study.published_as else "",
         _table(published) if published else "",
-        f"<h2>Budget</h2><p>{escape(settings)}. Each fold or run is seeded with the seed plus its number, from 0.</p></html>",
+        f"<h2>Budget</h2><p>{escape(settings)}. Fold or run n, from 0, has the seed plus n.</p></html>",
     ]
     with replacing(folder / "report.html") as draft:
         draft.write_text("\n".join(parts), encoding="utf-8")

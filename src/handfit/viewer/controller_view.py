@@ -66,6 +66,7 @@ class ControllerView:
         )
         self._picture.content = (
             '<div style="display:flex;gap:1em;align-items:center;padding:.3em .8em;font-size:.85em">'
-            f'<svg viewBox="0 0 {picture.columns} {picture.rows}" height="110" style="background:#eee">{"".join(cells)}</svg>'
+            f'<svg viewBox="0 0 {picture.columns} {picture.rows}" height="110" style="background:#eee">'
+            f"{''.join(cells)}</svg>"
             f"Capacitive image, {self._controller.side} hand</div>"
         )

@@ -1,6 +1,7 @@
 """A controller before it is built, with sliders that move a simulated hand on it."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,8 @@ class LayoutPage:
             ControllerView(server, "/controller", controller),
         )
         self._range, self._drawing = gui.add_markdown(""), threading.Lock()
-        for control in (*self._curls, self._spread, self._length, self._grip, self._shows_hand):
+        controls: list[Any] = [*self._curls, self._spread, self._length, self._grip, self._shows_hand]
+        for control in controls:
             control.on_update(lambda _: self._draw())
         server.aim(np.zeros(3), (-0.33 if controller.side == "right" else 0.33, 0.2, -0.2))
         self._draw()

@@ -35,7 +35,7 @@ class PlaygroundPage:
         self._is_running = server.gui.add_checkbox("Run", True)
         self._scene.on_update(self._ask_for_reset)
         server.gui.add_button("Put everything back").on_click(self._ask_for_reset)
-        self._state = server.gui.add_text("Holding", "", disabled=True)
+        self._state: Any = server.gui.add_text("Holding", "", disabled=True)
         server.gui.add_markdown("A finger reddens as it presses, and its friction grows with that.")
         server.scene.add_box("/table", color=(205, 200, 190), dimensions=(0.9, 0.02, 0.55), position=(0, -0.01, 0))
         self._hands = {side: PressingHandView(server.scene, f"/{side}") for side in SIDES}

@@ -35,7 +35,8 @@ class RunPage:
         self._is_live = run is not None and run.is_live
         self._timeline = Timeline(_LIVE_MOMENTS if self._is_live else _RECORDED_MOMENTS)
         self._profile: Profile | None = None
-        self._cursor, self._clock, self._status, self._counted = 0, None, "starting", 0
+        self._clock: float | None = None  # of the playback
+        self._cursor, self._status, self._counted = 0, "starting", 0
         self._rate_mark, self._is_aimed, self._wants_baseline = (time.monotonic(), 0), False, False
         self.is_finished, self._is_closed = False, threading.Event()
         self._build_panel(name)
@@ -46,8 +47,9 @@ class RunPage:
     def _build_panel(self, name: str) -> None:
         gui = self._server.gui
         gui.add_text("Source", name, disabled=True)
-        self._state = gui.add_text("State", "", disabled=True)
-        self._is_playing, self._scrubber = gui.add_checkbox("Play", True), gui.add_slider("Frame", 0, 1, 1, 0)
+        self._state: Any = gui.add_text("State", "", disabled=True)
+        self._is_playing: Any = gui.add_checkbox("Play", True)
+        self._scrubber: Any = gui.add_slider("Frame", 0, 1, 1, 0)
         self._scrubber.on_update(self._on_scrub)
         with gui.add_folder("Joint angles"):
             self._angles = AnglePlot(gui)

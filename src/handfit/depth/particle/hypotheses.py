@@ -22,7 +22,7 @@ _BASE_RADIUS, _WIDTH, _HEIGHT = 5, 9, 10
 
 
 def _scaled_by() -> Array:
-    """(value, parameter): the parameter that scales each of a shape's values. The palm's flesh follows the knuckles'."""
+    """(value, parameter): the one that scales each of a shape's values. The palm's flesh follows the knuckles'."""
     owner = np.full(SHAPE_SIZE, _BASE_RADIUS)
     owner[BONES], owner[RADII] = np.arange(15) // 3, _BASE_RADIUS + np.arange(20) % 4
     owner[[name.endswith(("_x", "span")) for name in SHAPE_NAMES]] = _WIDTH
