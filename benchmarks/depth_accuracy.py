@@ -12,13 +12,21 @@ from handfit.compiled import Array
 from handfit.hand.joints import DIGIT_JOINTS
 from handfit.hand.metrics import compare
 from handfit.io.pose_table import read_pose_table
+from handfit.simulate.recording import SimulatedRecording, Staging
 
 
 def bone_lengths_mm(joints: Array) -> Array:
     return 1000 * np.nanmedian(np.linalg.norm(np.diff(joints[:, DIGIT_JOINTS], axis=2), axis=-1), axis=0)
 
 
+def report_jitter() -> None:
+    runs = (handfit.track(SimulatedRecording(Staging(seed, 60, speed=0.0))) for seed in range(10))
+    spreads = np.degrees([np.std([frame.hands[0].pose.angles for frame in run], axis=0) for run in runs])
+    print(f"Still simulated hands: SD {spreads.mean():.2f} degrees, and under 1 for {(spreads < 1).mean():.0%}.")
+
+
 def main(data: Path, particles: bool = True) -> None:
+    report_jitter()
     others = {"average shape": {"lock_shape": True}, "single pass": {"single_pass": True}}
     others |= {method: {"method": method} for method in ("hmf", "sop", "sft") if particles}
     details = "found", "phantom_frames", "bend_error_deg"

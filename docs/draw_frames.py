@@ -50,7 +50,7 @@ panel(
     thumb,
     "The thumb's axes (right-hand rule)",
     flat,
-    Rotation.from_euler("zx", [-115, -105], True),
+    Rotation.from_euler("zx", [-135, -105], True),
     [-0.02, 0, -0.07],
     arrows,
 )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import signal
 import socket
@@ -115,6 +116,18 @@ def test_two_controllers_and_a_pose_table(browser, take_folder):
             before = skin(page)
             wait_until(lambda before=before: (skin(page) != before).sum() > 1000)
             keep(page, name)
+
+
+def test_a_live_controller_redoes_its_baseline(browser):
+    command = [*HANDFIT, "simulate", "controller", "--play", "pty"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as player:
+        try:
+            with opened(browser, "view", player.stdout.readline().strip()) as page:
+                page.get_by_role("button", name="Redo the baseline").click()
+                expect(field(page, "State")).to_have_value(re.compile(r"\d+ a second, tracking a right hand"))
+                expect(page.locator("svg rect[width='.94']")).to_have_count(62)
+        finally:
+            player.kill()
 
 
 def test_a_layout_with_its_sliders(browser):

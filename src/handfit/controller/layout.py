@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections import Counter
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -182,7 +181,7 @@ class Controller(Settings, frozen=True):
     def top_height_mm(self) -> float:
         return self.grip.length_mm / 2 if self.top is None else self.top.centre_mm[1] + self.top.size_mm[1] / 2
 
-    @cached_property
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(electrode.name for electrode in self.electrodes)
 
@@ -191,7 +190,7 @@ class Controller(Settings, frozen=True):
         usual = self.converter.idle_counts
         return frozen([usual if each.idle_counts is None else each.idle_counts for each in self.electrodes])
 
-    @cached_property
+    @property
     def identity(self) -> str:
         """A digest of all that a trained model depends on. Names, the side and the converter's zero are not in it."""
         facts = [
