@@ -53,7 +53,9 @@ def main(data: Path, peer_python: Path) -> None:
     print_row(["recording", "handfit ms", "99th percentile", "MediaPipe ms", "it found", "ratio"], is_header=True)
     all_own, all_peer, all_found = [], [], 0
     for folder, labels in labelled_recordings(data):
-        source, joints = InMemory(folder), read_pose_table(labels).joints
+        source, table = InMemory(folder), read_pose_table(labels)
+        # A frame without a row of labels, in which the hand is half in view, takes the next row's.
+        joints = table.joints[np.searchsorted(table.frames, range(len(source))).clip(max=len(table.frames) - 1)]
         with tempfile.TemporaryDirectory() as scratch:
             pictures = [as_skin(source.camera, depth, each) for (_, depth), each in zip(source, joints, strict=True)]
             np.save(stack := Path(scratch, "pictures.npy"), pictures)

@@ -58,12 +58,18 @@ def reading(frames: int = 200) -> None:
         "stack.npy": lambda *given: write_npy(*given, 0.001),
     }
     rate_of(handfit.track(source))
-    tracking = rate_of(handfit.track(source, single_pass=True))
     print_row(["frames a second", "reading", "tracking", "both", "share of the slower"], is_header=True)
     for name, write in writers.items():
         with tempfile.TemporaryDirectory() as scratch:
             recording = open_depth(str(write(Path(scratch, name), CAMERA, metres)), Overrides())
-            alone, both = rate_of(recording.frames()), rate_of(handfit.track(recording, single_pass=True))
+            rates = [
+                [
+                    rate_of(recording.frames()),
+                    *(rate_of(handfit.track(each, single_pass=True)) for each in (source, recording)),
+                ]
+                for _ in range(3)
+            ]
+        alone, tracking, both = np.median(rates, axis=0)
         print_row([name, round(alone), round(tracking), round(both), both / min(alone, tracking)])
 
 

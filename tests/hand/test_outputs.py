@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import random_hand
 
+from handfit.hand.bones import quaternions
 from handfit.hand.distance import skin_distances
 from handfit.hand.kinematics import place
 from handfit.hand.mesh import surface_mesh
@@ -33,6 +34,11 @@ def test_joints_from_the_wrist_do_not_depend_on_where_the_hand_is(side):
     assert Rotation.from_quat(hand.wrist_quaternion).apply(hand.joints_from_wrist) + hand.joints[0] == pytest.approx(
         hand.joints
     )
+
+
+def test_quaternions_agree_with_scipy():
+    turns = Rotation.concatenate([Rotation.random(200, 0), Rotation.from_rotvec(3.14 * np.eye(3)), Rotation.identity()])
+    assert quaternions(turns.as_matrix()) == pytest.approx(turns.as_quat(canonical=True))
 
 
 def test_mesh_lies_on_the_surface_and_faces_outward():

@@ -1,10 +1,11 @@
 """The hand as engines want it: a frame for every joint, rotations from a rest pose, and OpenXR's 26 joints."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from handfit.compiled import Array, frozen
+from handfit.compiled import Array, frozen, kernel
 from handfit.hand.joints import DIGIT_JOINTS, FINGERS, JOINT_COUNT, MIDDLE_MCP, WRIST
 from handfit.hand.kinematics import place
 from handfit.hand.pose import MIRROR, Pose
@@ -35,12 +36,28 @@ class OpenXRJoints(NamedTuple):
     seen: Array  # (26,)
 
 
+@kernel
+def _quaternions(rotations: Array) -> Array:
+    """Shepperd's method. SciPy's takes a hundred times as long for one hand, which a live output would wait for."""
+    result, products = np.empty((len(rotations), 4)), np.empty((4, 4))
+    for each in range(len(rotations)):
+        matrix, largest = rotations[each], 3
+        products[3, 3] = 1 + matrix[0, 0] + matrix[1, 1] + matrix[2, 2]
+        for i in range(3):
+            j, k = (i + 1) % 3, (i + 2) % 3
+            products[i, i] = 2 + 2 * matrix[i, i] - products[3, 3]
+            products[i, j] = products[j, i] = matrix[i, j] + matrix[j, i]
+            products[i, 3] = products[3, i] = matrix[k, j] - matrix[j, k]
+            largest = i if products[i, i] > products[largest, largest] else largest
+        divisor = math.copysign(2 * math.sqrt(products[largest, largest]), products[largest, 3])
+        for i in range(4):
+            result[each, i] = products[largest, i] / divisor
+    return result
+
+
 def quaternions(rotations: Array) -> Array:
     """(..., x y z w) with w >= 0, from matrices (..., 3, 3)."""
-    from scipy.spatial.transform import Rotation  # slow to import, and tracking does not need it
-
-    flat = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat(canonical=True)
-    return np.asarray(flat).reshape(*rotations.shape[:-2], 4)
+    return _quaternions(np.array(rotations, float, order="C").reshape(-1, 3, 3)).reshape(*rotations.shape[:-2], 4)
 
 
 def joint_frames(rig: Rig, pose: Pose) -> tuple[Array, Array]:

@@ -35,7 +35,8 @@ class Pose(NamedTuple):
 
     @property
     def side(self) -> Side:
-        return "right" if np.linalg.det(self.basis) > 0 else "left"
+        (a, b, c), (d, e, f), (g, h, i) = self.basis.tolist()  # NumPy's determinant costs five times as much
+        return "right" if a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g) > 0 else "left"
 
     @property
     def rotation(self) -> Array:

@@ -1,10 +1,10 @@
 """What every depth recording shares: the user's overrides, and decoding ahead of the tracker."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from handfit.depth.camera import Camera
 from handfit.errors import HandfitError
 from handfit.validation import explained
 
-_FRAMES_AHEAD = 4
+_FRAMES_AHEAD = 16  # in one batch, since waking the decoder costs a tenth of a frame's tracking
 DepthFrames = Generator[tuple[float, Array], None, None]
 
 
@@ -61,11 +61,11 @@ class Recording(ABC):
         # Decoding can take as long as tracking, so it runs meanwhile. One thread does all of it, as SQLite demands.
         frames = self.frames()
         with ThreadPoolExecutor(1) as decoder:
-            coming = deque(decoder.submit(next, frames, None) for _ in range(_FRAMES_AHEAD))
+            coming: Future[list[tuple[float, Array]]] = decoder.submit(list, islice(frames, 1))
             try:
-                while (frame := coming.popleft().result()) is not None:
-                    coming.append(decoder.submit(next, frames, None))
-                    yield frame
+                while batch := coming.result():
+                    coming = decoder.submit(list, islice(frames, min(2 * len(batch), _FRAMES_AHEAD)))
+                    yield from batch
             finally:
                 with suppress(RuntimeError):  # the interpreter is ending, and starts no more work
                     decoder.submit(frames.close)

@@ -14,8 +14,6 @@ class Sender:
     """A context manager. `send` returns at once; a frame that is still waiting gives way to the newer one."""
 
     def __init__(self, address: str, space: str = "camera", smooth: bool = True) -> None:
-        import scipy.spatial.transform  # noqa: F401  (the first frame must not wait for it)
-
         self.address, self._link = address, open_link(address, space)
         self.counts: Counter[str] = Counter()
         self.last_failure = ""

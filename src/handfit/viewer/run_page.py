@@ -23,7 +23,7 @@ from handfit.viewer.timeline import Moment, Timeline, patches_of, points_of
 
 _LIVE_MOMENTS, _RECORDED_MOMENTS = 1800, 9000
 _PLOTTED_MOMENTS = 240
-_PANEL_EVERY, _BUSY_SLOWDOWN = 5, 3
+_PANEL_EVERY, _BUSY_SLOWDOWN = 5, 6
 _PAIR_OFFSETS = {"left": -0.1, "right": 0.1}
 
 

@@ -11,7 +11,7 @@ from handfit.hand.surface import CONE_COUNT, CONES
 
 _COLUMNS = frozen(np.arange(STRIP * TILE) // STRIP, np.float32)
 _ROWS = frozen(np.arange(STRIP * TILE) % STRIP, np.float32)
-_WORTH_A_THREAD = 500  # cones to draw; waking a thread costs about as much as drawing these
+_WORTH_A_THREAD = 2500  # cones to draw; waking a thread costs about as much as drawing these
 
 
 @helper
@@ -60,7 +60,7 @@ class CpuScorer:
     def sums(self, batch: Batch) -> Array:
         count = len(batch.spheres)
         sums = np.empty((count, 3), np.int32)
-        size = -(-count // min(self._threads, max(count * CONE_COUNT // _WORTH_A_THREAD + 1, 1)))
+        size = -(-count // min(self._threads, count * np.count_nonzero(batch.moving) // _WORTH_A_THREAD + 1))
 
         def score(first: int) -> None:
             part = slice(first, first + size)
