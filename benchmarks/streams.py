@@ -11,6 +11,7 @@ import time
 import tty
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from mmap import PAGESIZE
 from pathlib import Path
 
@@ -62,13 +63,8 @@ def reading(frames: int = 200) -> None:
     for name, write in writers.items():
         with tempfile.TemporaryDirectory() as scratch:
             recording = open_depth(str(write(Path(scratch, name), CAMERA, metres)), Overrides())
-            rates = [
-                [
-                    rate_of(recording.frames()),
-                    *(rate_of(handfit.track(each, single_pass=True)) for each in (source, recording)),
-                ]
-                for _ in range(3)
-            ]
+            stages = recording.frames, *(partial(handfit.track, each, single_pass=True) for each in (source, recording))
+            rates = [[rate_of(stage()) for stage in stages] for _ in range(3)]
         alone, tracking, both = np.median(rates, axis=0)
         print_row([name, round(alone), round(tracking), round(both), both / min(alone, tracking)])
 

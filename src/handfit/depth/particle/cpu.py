@@ -60,7 +60,7 @@ class CpuScorer:
     def sums(self, batch: Batch) -> Array:
         count = len(batch.spheres)
         sums = np.empty((count, 3), np.int32)
-        size = -(-count // min(self._threads, count * np.count_nonzero(batch.moving) // _WORTH_A_THREAD + 1))
+        size = -(-count // min(self._threads, count * int(batch.moving.sum()) // _WORTH_A_THREAD + 1))
 
         def score(first: int) -> None:
             part = slice(first, first + size)
