@@ -33,5 +33,5 @@ $(VENV)/compiled: $(SOURCES) $(VENV)/core
 WORK ?= build/training
 models: $(VENV)/development $(VENV)/compiled
 	$(BIN)/python -m handfit.learning.depth_models $(WORK) src/handfit/models
-	test -e $(WORK)/hands/dataset.json || $(BIN)/handfit simulate dataset --hands 50000 -o $(WORK)/hands
-	OMP_NUM_THREADS=1 $(BIN)/handfit train $(WORK)/hands --samples 30000000 -o src/handfit/models/controller.onnx
+	test -e $(WORK)/hands/dataset.json || $(BIN)/handfit simulate dataset --hands 60000 -o $(WORK)/hands
+	OMP_NUM_THREADS=1 $(BIN)/handfit train $(WORK)/hands --samples 40000000 -o src/handfit/models/controller.onnx

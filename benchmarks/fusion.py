@@ -40,7 +40,7 @@ def error_mm(joints: Array, truth: Array) -> float:
 
 
 def new_grips(seed: int) -> list[SimulatedTake]:
-    """The same person on other days: another grip, other gains and other grounding."""
+    """The same person and unit on other days."""
     return [
         SimulatedTake(CONTROLLER, Script(seed, 600, PEOPLE[seed], movement, day=day))
         for day, movement in enumerate(["free", "all"] * 2, 1)

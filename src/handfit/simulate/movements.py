@@ -56,7 +56,6 @@ PROMPTS = {
     "rock-n-roll": "Raise the index and little fingers, and close them.",
 }
 FREE, ALL = "free", "all"
-LOOSE = "loose"  # free, with joints that stray from their usual partners as far as anatomy allows
 SECONDS_EACH = 5.0  # when all the movements are done in turn
 
 
@@ -66,14 +65,6 @@ def _free_keys(rng: np.random.Generator, count: int) -> Array:
     roams = rng.random(count) < 0.5
     keys[roams, 0] = rng.uniform(_THUMB_RANGE_DEG[0], _THUMB_RANGE_DEG[1], (count, 4))[roams]
     return keys
-
-
-def _loosened(rng: np.random.Generator, keys: Array) -> Array:
-    """Part of the straying is this person's habit, and part changes from pose to pose."""
-    ranges = np.degrees(UPPER_LIMITS - LOWER_LIMITS).reshape(5, 4) * [0.5, 1.0, 0.5, 0.7]
-    strays = 0.13 * rng.standard_normal((5, 4)) + 0.13 * rng.standard_normal(keys.shape)
-    strays[:, 1:, 1] += rng.normal(0, 0.15, (len(keys), 1))  # all fingers lean together
-    return keys + ranges * strays
 
 
 def _personal(rng: np.random.Generator, style: np.random.Generator, keys: Array) -> Array:
@@ -113,9 +104,8 @@ def perform(
     if movement == ALL:
         script, spans = _all_in_turn(rng, times[-1])
     keys = _personal(rng, style, script)
-    if movement in (FREE, LOOSE):
-        poses = _free_keys(rng, len(spans))
-        keys = np.concatenate([keys, _loosened(rng, poses) if movement == LOOSE else poses])
+    if movement == FREE:
+        keys = np.concatenate([keys, _free_keys(rng, len(spans))])
     lags = rng.uniform(0, 0.12, 5)
     start = OPEN_SECONDS if starts_open else -spans[0] - rng.uniform(0.12, spans[1] + 0.12)
     degrees = _eased(start + np.r_[0, np.cumsum(spans)], keys, times[:, None] - lags)

@@ -10,7 +10,7 @@ from handfit.controller.takes import Take
 from handfit.hand.shape import Shape
 from handfit.simulate.capacitance import Constants, FastCapacitance
 from handfit.simulate.electronics import counts_of, with_faults
-from handfit.simulate.movements import FREE, LOOSE, MOVEMENTS
+from handfit.simulate.movements import FREE, MOVEMENTS
 from handfit.simulate.take import Holding, Person, holding
 
 BRIEF_SAMPLES = 48
@@ -50,7 +50,7 @@ def crowd_take(controller: Controller, seed: int, index: int, shape: Shape | Non
     rng = np.random.default_rng([seed, _CROWD, index])
     person = Person.random(rng, rng.uniform(0.14, 0.235) if rng.random() < 0.2 else None, variety=1.1)
     person = person if shape is None else person._replace(shape=shape)
-    movement = str(rng.choice([FREE, LOOSE, rng.choice(MOVEMENTS)], p=[0.3, 0.42, 0.28]))
+    movement = FREE if rng.random() < 0.6 else MOVEMENTS[rng.integers(len(MOVEMENTS))]
     times, starts_open = np.arange(BRIEF_SAMPLES) * rng.uniform(*_BRIEF_PERIODS), bool(rng.random() < 0.7)
     held = holding(rng, controller, person, movement, times, starts_open)
     counts = with_faults(

@@ -75,7 +75,7 @@ class Script:
     movement: str | Motion = FREE
     rate_hz: float | None = None  # the controller's by default
     uses_solver: bool = False
-    day: int = 0  # another number gives the same person another grip, motion and unit
+    day: int = 0  # another number gives the same person and unit another grip and motion
     leaves: bool = False  # the controller is empty for the middle fifth
 
 
@@ -109,7 +109,7 @@ class SimulatedTake:
         capacitance: Capacitance = (SlowCapacitance if self.script.uses_solver else FastCapacitance)(self.controller)
         farads = capacitance(self.holding.spheres) * self.is_held[:, None]
         return counts_of(
-            np.random.default_rng([self.script.seed, 1, self.script.day]), self.controller, self.times, farads
+            np.random.default_rng([self.script.seed, 1]), self.controller, self.times, farads
         )
 
     def __len__(self) -> int:
