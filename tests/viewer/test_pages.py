@@ -32,12 +32,20 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--enable-unsafe-swiftshader"])
 
 
+def _heed_ctrl_c():
+    """A test run in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def opened(browser, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen(
-        [*HANDFIT, *map(str, arguments), "--port", str(port)], stderr=subprocess.PIPE, text=True
+        [*HANDFIT, *map(str, arguments), "--port", str(port)],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=_heed_ctrl_c,
     ) as process:
         page, errors, hosts = browser.new_page(viewport={"width": 1100, "height": 720}), [], set()
         try:

@@ -108,9 +108,7 @@ class SimulatedTake:
     def counts(self) -> Array:
         capacitance: Capacitance = (SlowCapacitance if self.script.uses_solver else FastCapacitance)(self.controller)
         farads = capacitance(self.holding.spheres) * self.is_held[:, None]
-        return counts_of(
-            np.random.default_rng([self.script.seed, 1]), self.controller, self.times, farads
-        )
+        return counts_of(np.random.default_rng([self.script.seed, 1]), self.controller, self.times, farads)
 
     def __len__(self) -> int:
         return len(self.times)
