@@ -24,6 +24,7 @@ from handfit.io.dataset import Dataset
 from handfit.learning.controller_training import Plan, train_controller
 from handfit.learning.export import export
 from handfit.learning.paper_networks import paper_network
+from handfit.pipeline.jobs import warm_up_controller
 from handfit.pipeline.simulation import motion_from_table
 from handfit.runtime import Network
 from handfit.simulate.movements import FREE, MOVEMENTS
@@ -87,6 +88,7 @@ def report_speed(work: Path) -> None:
         export(paper_network("resnet", 1, 18, 10), torch.zeros(1, 5, 18, 10), full)
     pin_to_one_core()
     network, image, tracker = Network(full), np.zeros((1, 5, 18, 10), np.float32), handfit.ControllerTracker()
+    warm_up_controller(tracker)
     own = peer = 0.0
     for block in np.split(SimulatedTake(CONTROLLER, Script(1, 6000)).counts, 10):
         began = time.process_time()
