@@ -30,7 +30,7 @@ from handfit.hand.surface import Rig, rig_of
 from handfit.vectors import length, minus, row
 
 _PRIOR_WEIGHT = 0.05
-_MOST_STEPS, _SMALL_PROMISE = 12, 40.0
+_MOST_STEPS, _SMALL_PROMISE = 12, 6.0
 _SENSING_REACH = 0.012  # from the skin to an electrode's middle
 _DOUBTFUL_ERROR = 0.01
 _SETTLING_SECONDS = 0.3  # that a hand takes to slide into place
