@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -88,14 +88,17 @@ def view(
             page.is_finished = True
             wait_for_interrupt()
     else:
-        options: dict[str, Any] = {
-            "controller": controller,
-            "model": model,
-            "camera": camera,
-            "depth_scale": depth_scale,
-        }
         run = handfit.track(
-            source, right_controller, hand=hand.value, signals=signals, profile=profile, mirrored=mirrored, **options
+            source,
+            right_controller,
+            hand=hand.value,
+            signals=signals,
+            controller=controller,
+            model=model,
+            profile=profile,
+            camera=camera,
+            depth_scale=depth_scale,
+            mirrored=mirrored,
         )
         run_and_report(run, [], page=(source, host, port))
 
@@ -130,16 +133,19 @@ def playground(
     from handfit.pipeline.outputs import write_outputs
     from handfit.viewer.playground_page import PlaygroundPage
 
-    options: dict[str, Any] = {
-        "controller": controller,
-        "model": model,
-        "profile": profile,
-        "world": world,
-        "mirrored": mirrored,
-    }
-    run = (
-        None if source is None else handfit.track(source, right_controller, hand=hand.value, signals=signals, **options)
-    )
+    run = None
+    if source is not None:
+        run = handfit.track(
+            source,
+            right_controller,
+            hand=hand.value,
+            signals=signals,
+            controller=controller,
+            model=model,
+            profile=profile,
+            world=world,
+            mirrored=mirrored,
+        )
     if tracker is not None and (run is None or run.job.space != "controller"):
         raise typer.BadParameter(
             "an outside tracker places a controller, so name one as the source", param_hint="--tracker"
