@@ -12,19 +12,22 @@ from pathlib import Path
 
 import numpy as np
 
-from handfit import Frame
+from handfit import Camera, Frame
 from handfit.compiled import Array
-from handfit.io.depth_folder import DepthFolder
+from handfit.pipeline.jobs import DepthSource
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))  # for the reference likelihood and the container writers
 
 
 class InMemory(list[tuple[float, Array]]):
-    def __init__(self, folder: Path) -> None:
-        source = DepthFolder(folder)
-        super().__init__(source)
-        self.camera = source.camera
+    def __init__(self, camera: Camera, frames: Iterable[tuple[float, Array]]) -> None:
+        super().__init__(frames)
+        self.camera = camera
+
+    @classmethod
+    def of(cls, source: DepthSource) -> "InMemory":
+        return cls(source.camera, source)
 
 
 def labelled_recordings(data: Path) -> list[tuple[Path, Path]]:

@@ -11,6 +11,7 @@ import handfit
 from handfit.compiled import Array
 from handfit.hand.joints import DIGIT_JOINTS
 from handfit.hand.metrics import compare
+from handfit.io.depth_folder import DepthFolder
 from handfit.io.pose_table import read_pose_table
 from handfit.simulate.recording import SimulatedRecording, Staging
 
@@ -32,7 +33,7 @@ def main(data: Path, particles: bool = True) -> None:
     details = "found", "phantom_frames", "bend_error_deg"
     print_row(["recording", "fit", *others, *details, "finger length", "bone length"], is_header=True)
     for folder, labels in labelled_recordings(data):
-        source, table = InMemory(folder), read_pose_table(labels)
+        source, table = InMemory.of(DepthFolder(folder)), read_pose_table(labels)
         joints = joints_in(handfit.track(source))[table.frames]
         figures, excess = compare(joints, table.joints), bone_lengths_mm(joints) - bone_lengths_mm(table.joints)
         runs = (joints_in(handfit.track(source, **options))[table.frames] for options in others.values())

@@ -18,6 +18,7 @@ from scipy.ndimage import gaussian_filter
 
 import handfit
 from handfit.compiled import Array
+from handfit.io.depth_folder import DepthFolder
 from handfit.io.pose_table import read_pose_table
 
 SKIN = np.array([224, 172, 140])
@@ -53,7 +54,7 @@ def main(data: Path, peer_python: Path) -> None:
     print_row(["recording", "handfit ms", "99th percentile", "MediaPipe ms", "it found", "ratio"], is_header=True)
     all_own, all_peer, all_found = [], [], 0
     for folder, labels in labelled_recordings(data):
-        source, table = InMemory(folder), read_pose_table(labels)
+        source, table = InMemory.of(DepthFolder(folder)), read_pose_table(labels)
         # A frame without a row of labels, in which the hand is half in view, takes the next row's.
         joints = table.joints[np.searchsorted(table.frames, range(len(source))).clip(max=len(table.frames) - 1)]
         with tempfile.TemporaryDirectory() as scratch:

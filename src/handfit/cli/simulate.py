@@ -27,6 +27,17 @@ class SensorKind(StrEnum):
     perfect = "perfect"
 
 
+class Poses(StrEnum):
+    natural = "natural"
+    gestures = "gestures"
+    fists = "fists"
+
+
+class Surface(StrEnum):
+    desk = "desk"
+    face = "face"
+
+
 HoldingSide = Annotated[Side | None, typer.Option(case_sensitive=False, help="The controller's own by default.")]
 Movement = Annotated[str, typer.Option(help="free, one of the paper's 11 such as open-close, or all of those in turn.")]
 MotionTable = Annotated[Path | None, typer.Option(help="Take the fingers' motion from a pose table instead.")]
@@ -64,6 +75,9 @@ def depth(
     objects: Annotated[int, typer.Option(min=0, max=100, help="Pieces of clutter.")] = 3,
     second_hand: Annotated[bool, typer.Option("--second-hand", help="The other hand comes into view.")] = False,
     leaves: Annotated[bool, typer.Option("--leaves", help="The hand leaves the view and returns.")] = False,
+    poses: Annotated[Poses, typer.Option(case_sensitive=False, help="What the fingers do.")] = Poses.natural,
+    touches: Annotated[Surface | None, typer.Option(case_sensitive=False, help="What the hand lies against.")] = None,
+    exposure: Annotated[float, typer.Option(help="The share of a frame over which motion smears, up to 1.")] = 0.0,
 ) -> None:
     """Render a depth folder, with the true poses in labels.csv."""
     import numpy as np
@@ -87,6 +101,9 @@ def depth(
         objects=objects,
         second_hand=second_hand,
         leaves=leaves,
+        poses=poses.value,
+        touches=touches.value if touches else None,
+        exposure=exposure,
     )
     shape = simulate_depth(output, staging)
     say(f"Wrote {frames} simulated frames of a {hand} hand, {1000 * shape.hand_length:.1f} mm long, to {output}.")

@@ -6,38 +6,51 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
 import torch
 import typer
 from torch import nn
 
+from handfit.compiled import Array
 from handfit.learning.checkpoint import Run, restore
 from handfit.learning.depth_lessons import batch_of, finder_examples, finder_losses, proposer_examples, proposer_losses
 from handfit.learning.depth_networks import Finder, Proposer
 from handfit.learning.export import export
 from handfit.learning.optimiser import Course, muon_recipe, train
-from handfit.learning.shots import store_shots
+from handfit.learning.shots import Theme, store_shots
 
 _SHARD_SIZE = 2000
 _BATCH_SIZE = 96
 
 
-class _Recipe(NamedTuple):
+class _Role(NamedTuple):
+    name: str
     network: Callable[[], nn.Module]
     examples: Callable[..., Any]
     losses: Callable[..., Any]
+
+
+class _Stage(NamedTuple):
+    """Each network learns from plain shots first. The hard and the held stage both go on from there."""
+
+    role: _Role
+    theme: Theme
     shots: int
     steps: int
-    start: str | None = None  # the network that it begins as; such a one sees hands that hold a controller
+    rate: float
 
 
-_RECIPES = {
-    "finder": _Recipe(Finder, finder_examples, finder_losses, 40_000, 7_000),
-    "proposer": _Recipe(Proposer, proposer_examples, proposer_losses, 180_000, 20_000),
-    "held-finder": _Recipe(Finder, finder_examples, finder_losses, 10_000, 1_500, "finder"),
-    "held-proposer": _Recipe(Proposer, proposer_examples, proposer_losses, 44_000, 4_000, "proposer"),
+_FINDER = _Role("finder", Finder, finder_examples, finder_losses)
+_PROPOSER = _Role("proposer", Proposer, proposer_examples, proposer_losses)
+_STAGES = {
+    "plain-finder": _Stage(_FINDER, "plain", 40_000, 7_000, 0.012),
+    "plain-proposer": _Stage(_PROPOSER, "plain", 180_000, 20_000, 0.012),
+    "finder": _Stage(_FINDER, "hard", 40_000, 7_000, 0.008),
+    "proposer": _Stage(_PROPOSER, "hard", 220_000, 27_000, 0.008),
+    "held-finder": _Stage(_FINDER, "held", 10_000, 1_500, 0.006),
+    "held-proposer": _Stage(_PROPOSER, "held", 44_000, 4_000, 0.006),
 }
 
 
@@ -45,46 +58,51 @@ def _hidden_weights(network: nn.Module) -> list[torch.Tensor]:
     return [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer.bias is None]
 
 
-def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
-    recipe, is_finder = _RECIPES[name], name.endswith("finder")
-    holds = recipe.start is not None
-    folder = work / f"{name}-seed{seed}-share{share:g}"
-    folder.mkdir(parents=True, exist_ok=True)
-    shots = max(round(share * recipe.shots), 1)
+def _shards(stage: _Stage, folder: Path, seed: int, share: float) -> list[Array]:
+    wide, shots = stage.role is _FINDER, max(round(share * stage.shots), 1)
     paths = [folder / f"shots-{first}.npy" for first in range(0, shots, _SHARD_SIZE)]
-    seeds = [[seed, is_finder + 2 * holds, index] for index in range(len(paths))]
+    seeds = [[seed, wide + 2 * get_args(Theme).index(stage.theme), index] for index in range(len(paths))]
+    store = partial(store_shots, count=min(shots, _SHARD_SIZE), wide=wide, theme=stage.theme)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        list(pool.map(partial(store_shots, count=min(shots, _SHARD_SIZE), wide=is_finder, holds=holds), paths, seeds))
-    shards = [np.asarray(np.load(path, mmap_mode="r")) for path in paths]
+        list(pool.map(store, paths, seeds))
+    return [np.asarray(np.load(path, mmap_mode="r")) for path in paths]
 
+
+def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
+    def checkpoint_of(name: str) -> Path:
+        return work / f"{name}-seed{seed}-share{share:g}" / f"{name}.npz"
+
+    stage, checkpoint = _STAGES[name], checkpoint_of(name)
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    draw = partial(batch_of, stage.role.examples, _shards(stage, checkpoint.parent, seed, share), size=_BATCH_SIZE)
     torch.manual_seed(seed)
-    network = recipe.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if recipe.start is not None:
-        restore(
-            Run(network, [], {}, []), work / f"{recipe.start}-seed{seed}-share{share:g}" / f"{recipe.start}.npz", ""
-        )
-    draw = partial(batch_of, recipe.examples, shards, size=_BATCH_SIZE)
-    muon = muon_recipe(_hidden_weights, rate=0.006 if holds else 0.012, decay=0.02, cooling_share=0.5)
-    train(network, Course(draw, recipe.losses, max(round(share * recipe.steps), 1), seed, muon), folder / f"{name}.npz")
-    example = draw(np.random.default_rng(seed))[0][: 2 if is_finder else 1].contiguous()
-    output.mkdir(parents=True, exist_ok=True)
-    export(network, example, output / f"{name}.onnx", any_batch=is_finder)
+    network = stage.role.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if stage.theme != "plain":
+        restore(Run(network, [], {}, []), checkpoint_of(f"plain-{stage.role.name}"), "")
+    muon, steps = muon_recipe(_hidden_weights, stage.rate, decay=0.02, cooling_share=0.5), round(share * stage.steps)
+    course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme == "hard")
+    train(network, course, checkpoint)
+    if stage.theme != "plain":
+        is_finder = stage.role is _FINDER
+        example = draw(np.random.default_rng(seed))[0][: 2 if is_finder else 1].contiguous()
+        output.mkdir(parents=True, exist_ok=True)
+        export(network, example, output / f"{name}.onnx", any_batch=is_finder)
 
 
 def main(
-    work: Annotated[Path, typer.Argument(help="Keeps 8 GB of renders and the checkpoints, so a run can resume.")],
+    work: Annotated[Path, typer.Argument(help="Keeps 16 GB of renders and the checkpoints, so a run can resume.")],
     output: Annotated[Path, typer.Argument(help="Gets the four ONNX files.")],
-    only: Annotated[str | None, typer.Option(help="One network. A held one needs its plain one first.")] = None,
+    only: Annotated[str | None, typer.Option(help="One stage. The others need their plain one first.")] = None,
     seed: int = 0,
     share: Annotated[float, typer.Option(min=0, help="The share of the full budget to spend.")] = 1.0,
     threads: int = 1,
 ) -> None:
-    if only not in (None, *_RECIPES):
-        raise typer.BadParameter(f"choose {', '.join(_RECIPES)}", param_hint="--only")
+    if only not in (None, *_STAGES):
+        raise typer.BadParameter(f"choose {', '.join(_STAGES)}", param_hint="--only")
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("handfit").setLevel(logging.INFO)
     torch.set_num_threads(threads)
-    for name in [only] if only else _RECIPES:
+    for name in [only] if only else _STAGES:
         make(name, work, output, seed, share)
 
 

@@ -1,7 +1,7 @@
 """Single rendered scenes to train the depth networks on: every viewpoint, size, sensor and kind of clutter."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,19 @@ from handfit.hand.kinematics import Placed, place
 from handfit.hand.pose import Placement, Pose
 from handfit.hand.shape import sample_shape
 from handfit.io.atomic import replacing
+from handfit.simulate.gestures import gesture_angles
 from handfit.simulate.grip import hold
+from handfit.simulate.hardships import face_at, lowest_along, padded, smeared, softened
 from handfit.simulate.held_scene import random_body, solids_of
 from handfit.simulate.motion import natural_angles
 from handfit.simulate.movements import FREE, MOVEMENTS, perform
+from handfit.simulate.noise_disks import NoiseDisks
 from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, random_rotation, render, slab
 from handfit.simulate.sensor import Sensor, measure
 from handfit.simulate.solids import Solid
+
+# Hard shots add gestures, soft flesh, contact, motion and patches of noise. Held ones show a hand on a controller.
+Theme = Literal["plain", "held", "hard"]
 
 _BUILT_IN = Controller.load()
 UNIT = 0.000125
@@ -54,21 +60,25 @@ def _held_pose(rng: np.random.Generator, skin: Skin) -> tuple[Body, Pose]:
     return body_of(controller), Pose(*(part[0] for part in poses))
 
 
-def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array, holds: bool = False) -> _Person:
+def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array, theme: Theme = "plain") -> _Person:
     skin = Skin.random(rng, sample_shape(rng, hand_length, variety=1.25))
     rotation = random_rotation(rng)
     # Fingers that point at or away from the camera are rarer in use than on the sphere, and the arm hides the hand.
     while abs(rotation[2, 2]) > rng.uniform(0.65, 1.3):
         rotation = random_rotation(rng)
-    held = _held_pose(rng, skin) if holds else None
-    pose = Pose.of(side, rotation, angles=natural_angles(rng, skin.rig) if held is None else held[1].angles)
+    held = _held_pose(rng, skin) if theme == "held" else None
+    draw = gesture_angles if theme == "hard" and rng.random() < 0.4 else natural_angles
+    pose = Pose.of(side, rotation, angles=draw(rng, skin.rig) if held is None else held[1].angles)
     pose = pose._replace(position=centre - centre_of(place(skin.rig, pose).spheres[:JOINT_COUNT, :3]))
     placed = place(skin.rig, pose)
     bend = np.radians(rng.normal([-8, 3], [26, 12]).clip([-75, -30], [70, 35]))
     shoulder = pose.position + 0.25 * rotation[:, 2] + rng.normal([0, 0, 0.2], 0.14)
     shoulder[2] = max(shoulder[2], 0.1)
     solids = [] if held is None else solids_of(held[0], Placement.between(held[1], pose))
-    return _Person(placed, fleshed(placed, skin), arm(placed, skin, bend, shoulder), solids)
+    hand = fleshed(placed, skin)
+    if theme == "hard" and rng.random() < 0.6:
+        hand = padded(hand, placed, rng.uniform(0.05, 0.3))
+    return _Person(placed, hand, arm(placed, skin, bend, shoulder), solids)
 
 
 def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Array, objects: int) -> list[Array]:
@@ -83,7 +93,7 @@ def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Ar
     if rng.random() < 0.4:
         normal = np.array([*rng.normal(0, 0.7, 2), -1.0])
         normal /= np.linalg.norm(normal)
-        lowest = (spheres[:, :3] @ normal - spheres[:, 3]).min() - rng.exponential(rng.choice([0.02, 0.3]))
+        lowest = lowest_along(spheres, normal) - rng.exponential(rng.choice([0.02, 0.3]))
         scene.solids.append(slab(centre + (lowest - centre @ normal) * normal, normal, rng.uniform(0.2, 1.5)))
     if rng.random() < 0.4:
         scene.solids.append(slab(centre + np.array([0, 0, rng.uniform(0.5, 2)]), np.array([0.1, 0.1, -1]), 3.0))
@@ -95,16 +105,44 @@ def _surround(rng: np.random.Generator, scene: Scene, centre: Array, spheres: Ar
     return places
 
 
-def shoot(rng: np.random.Generator, wide: bool, holds: bool) -> Array:
-    """One SHOT: a wide one for the finder, or a close-up for the proposer. With `holds`, of a hand on a controller."""
+def _touch(rng: np.random.Generator, scene: Scene, placed: Placed) -> None:
+    """Now and then, lay the hand on a desk or before a face, or put an object against it."""
+    spheres, kind = placed.spheres, rng.random()
+    centre, across = centre_of(spheres[:JOINT_COUNT, :3]), rng.normal(0, [1, 1, 0])
+    across /= np.linalg.norm(across)
+    if kind < 0.16:
+        normal = -np.sign(placed.frames[0][2, 1]) * placed.frames[0][:, 1] + rng.normal(0, 0.1, 3)
+        normal[2] = min(normal[2], -0.5)
+        normal /= np.linalg.norm(normal)
+        lowest = lowest_along(spheres, normal) + rng.uniform(-0.008, 0.005)
+        scene.solids.append(slab(centre + (lowest - centre @ normal) * normal, normal, rng.uniform(0.2, 1.5)))
+    elif kind < 0.23:
+        behind = (spheres[:, 2] + spheres[:, 3]).max() + rng.uniform(-0.025, 0.02)
+        scene.solids.extend(face_at(rng, np.array([*rng.normal(0, 0.06, 2), behind]), across))
+    elif kind < 0.27:
+        add_object(rng, scene, centre + across * rng.uniform(0.09, 0.15))
+
+
+def _blurred(rng: np.random.Generator, scene: Scene, lens: Lens, bloom: float, truth: Array, pitch: float) -> Array:
+    if rng.random() < 0.1:
+        shift = np.r_[rng.normal(0, 0.0025, 3), 0]
+        moved = [limb._replace(spheres=limb.spheres + shift) for limb in (scene.hand, *scene.others) if limb]
+        truth = smeared(rng, truth, render(Scene(None, moved, scene.solids), lens, SHOT_SIZE, SHOT_SIZE, bloom)[0])
+    return softened(truth, rng.uniform(0.004, 0.016) / pitch) if rng.random() < 0.55 else truth
+
+
+def shoot(rng: np.random.Generator, wide: bool, theme: Theme) -> Array:
+    """One SHOT: a wide one for the finder, or a close-up for the proposer."""
     hand_length = float(np.exp(rng.uniform(*np.log((0.1, 0.3) if wide and rng.random() < 0.6 else (0.16, 0.21)))))
-    hand_length = float(np.clip(hand_length, 0.14, 0.235)) if holds else hand_length
+    hand_length = float(np.clip(hand_length, 0.14, 0.235)) if theme == "held" else hand_length
     centre = np.array([0, 0, hand_length * np.exp(rng.uniform(np.log(1.3), np.log(6)))])
-    person = _person(rng, "right", hand_length, centre, holds)
+    person = _person(rng, "right", hand_length, centre, theme)
     scene = Scene(person.hand, [person.arm], person.controller)
     aims_elsewhere = not wide and rng.random() < 0.07
     objects = rng.integers(7) if wide else 2 if aims_elsewhere else rng.choice([0, 0, 0, 1, 2])
     places = _surround(rng, scene, centre, person.placed.spheres, int(objects))
+    if theme == "hard":
+        _touch(rng, scene, person.placed)
     if not wide and not aims_elsewhere and rng.random() < 0.07:
         away = rng.normal(0, [1, 1, 0.5])
         beside = centre + away / np.linalg.norm(away) * hand_length * rng.uniform(0.6, 1.0)
@@ -127,8 +165,14 @@ def shoot(rng: np.random.Generator, wide: bool, holds: bool) -> Array:
     truth, hand = render(scene, lens, SHOT_SIZE, SHOT_SIZE, sensor.bloom)
     if wide:  # a wide shot's pixels are coarser than a camera's, so the faults of edges would be too wide
         sensor = sensor._replace(halo=sensor.halo / 2, edge_loss=sensor.edge_loss / 2, blur=sensor.blur / 2)
-    depth = measure(truth, sensor, focal, aim[2], rng)
     is_hand = (hand < MISS) & (hand <= truth)
+    if theme == "hard":
+        truth = _blurred(rng, scene, lens, sensor.bloom, truth, pitch)
+    depth = measure(truth, sensor, focal, aim[2], rng)
+    if theme == "hard" and rng.random() < 0.12:
+        unspoiled = depth.copy()
+        NoiseDisks(rng, rng.uniform(0.02, 0.45), (SHOT_SIZE, SHOT_SIZE), 1 / pitch).spoil(depth, aim[2])
+        is_hand &= (depth == unspoiled) | (depth == 0)
     shot = np.zeros((), SHOT)
     shot["pixels"] = (np.where(depth < FARTHEST, depth, 0) / UNIT).astype(np.uint16) & 0xFFFE | is_hand
     shot["lens"], shot["aim"], shot["hand_length"] = lens, aim, hand_length
@@ -136,13 +180,13 @@ def shoot(rng: np.random.Generator, wide: bool, holds: bool) -> Array:
     shot["shows_hand"] = is_hand.any()
     # A hand that is mostly hidden or out of view is neither a fair example nor a fair counter-example.
     if scene.hand is not None and is_hand.sum() * (pitch / hand_length) ** 2 < 0.075:
-        return shoot(rng, wide, holds)
+        return shoot(rng, wide, theme)
     return shot
 
 
-def store_shots(path: Path, seed: list[int], count: int, wide: bool, holds: bool) -> None:
+def store_shots(path: Path, seed: list[int], count: int, wide: bool, theme: Theme) -> None:
     """Render `count` shots into a `.npy` file, unless an earlier run did."""
     if not path.exists():
         rng = np.random.default_rng(seed)
         with replacing(path) as draft:
-            np.save(draft, np.array([shoot(rng, wide, holds) for _ in range(count)]))
+            np.save(draft, np.array([shoot(rng, wide, theme) for _ in range(count)]))

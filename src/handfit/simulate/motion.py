@@ -1,5 +1,7 @@
 """Natural hand poses, and smooth motion through them."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation, RotationSpline
@@ -12,22 +14,24 @@ from handfit.hand.pose import Pose
 from handfit.hand.priors import AnglePrior, sample_angles
 from handfit.hand.surface import Rig
 
+AngleSampler = Callable[[np.random.Generator, Rig], Array]
+
 _PINCH_CHANCE = 0.2
 _STIFFNESS = np.eye(ANGLE_COUNT) / np.radians(np.tile([15, 8, 15, 15], 5)) ** 2
 
 
-def _settled(rig: Rig, angles: Array, pinched_tip: int | None = None) -> Array:
-    """The nearest angles at which no digits overlap and, if a fingertip is named, the thumb meets it."""
+def settled(rig: Rig, angles: Array, touched: int | None = None) -> Array:
+    """The nearest angles at which no digits overlap and, if a joint is named, the thumb meets it."""
     pose = Pose.of(angles=angles)
     spheres = place(rig, pose).spheres
     targets = Targets(spheres[:JOINT_COUNT, :3].copy(), np.zeros((JOINT_COUNT, 3)))
     targets.weights[PALM_JOINTS] = 1e7
-    if pinched_tip is not None:
-        gap = spheres[THUMB_TIP, :3] - spheres[pinched_tip, :3]
-        meeting = spheres[pinched_tip, :3] + 0.3 * gap
+    if touched is not None:
+        gap = spheres[THUMB_TIP, :3] - spheres[touched, :3]
+        meeting = spheres[touched, :3] + 0.3 * gap
         reach = gap / np.linalg.norm(gap) * spheres[THUMB_TIP, 3]
-        targets.joints[THUMB_TIP], targets.joints[pinched_tip] = meeting + reach, meeting - 0.8 * reach
-        targets.weights[[THUMB_TIP, pinched_tip]] = 1e5
+        targets.joints[THUMB_TIP], targets.joints[touched] = meeting + reach, meeting - 0.8 * reach
+        targets.weights[[THUMB_TIP, touched]] = 1e5
     return fit_to_targets(rig, pose, targets, AnglePrior(angles, _STIFFNESS), steps=8).angles
 
 
@@ -35,25 +39,25 @@ def natural_angles(rng: np.random.Generator, rig: Rig) -> Array:
     """One pose (20,) of a free hand: open, grasping, gesturing or pinching."""
     angles = sample_angles(rng, 1)[0]
     if rng.random() > _PINCH_CHANCE:
-        return _settled(rig, angles)
+        return settled(rig, angles)
     finger = int(rng.choice([1, 2, 3, 4], p=[0.5, 0.22, 0.14, 0.14]))
     digits = angles.reshape(5, 4)
     if rng.random() < 0.6:
         digits[1:, [0, 2, 3]] *= 0.3
     digits[0] = np.radians(rng.normal([22 + 7 * finger, 15, 20, 20], [5, 8, 10, 15]))
     digits[finger] = np.radians(rng.normal([48, 0, 48, 28], [10, 3, 15, 10]))
-    return _settled(rig, angles, int(TIPS[finger]))
+    return settled(rig, angles, int(TIPS[finger]))
 
 
 def _key_times(rng: np.random.Generator, end: float, shortest: float, longest: float) -> Array:
     return np.r_[0.0, np.cumsum(rng.uniform(shortest, longest, int(end / shortest) + 2))]
 
 
-def finger_motion(rng: np.random.Generator, rig: Rig, times: Array) -> Array:
+def finger_motion(rng: np.random.Generator, rig: Rig, times: Array, draw: AngleSampler = natural_angles) -> Array:
     """(time, 20) angles that pass through a new pose about once a second."""
     keys = _key_times(rng, times[-1], 0.4, 1.2)
-    path = PchipInterpolator(keys, [natural_angles(rng, rig) for _ in keys])
-    return np.array([_settled(rig, angles) for angles in path(times)])
+    path = PchipInterpolator(keys, [draw(rng, rig) for _ in keys])
+    return np.array([settled(rig, angles) for angles in path(times)])
 
 
 def wandering(rng: np.random.Generator, times: Array, reach: Array) -> Array:

@@ -32,8 +32,7 @@ class NoiseDisks:
         self._centres, self._radii = rng.uniform(0, size, (count, 2)), rng.uniform(low, high, count)
         self._is_foreground, self._offsets = np.arange(count) % 2, rng.normal(0, _DEPTH_SD, count)
 
-    def spoil(self, depth: Array) -> None:
-        """Take one step, and draw into `depth`, which is zero off the hand."""
+    def spoil(self, depth: Array, hand_depth: float) -> None:
+        """Take one step, and draw into `depth`. False foreground lies about `hand_depth`."""
         self._centres += self._rng.normal(0, self._walk, self._centres.shape)
-        hand_depth = depth.sum() / max(np.count_nonzero(depth), 1)
         _paint(depth, self._centres, self._radii, self._is_foreground * (hand_depth + self._offsets))

@@ -68,7 +68,7 @@ class PairedTake:
                 is_held
             )
             scene = Scene(fleshed(placed, skin) if is_held else None, limbs + self._room.others, solids)
-            depth, seen = photograph(scene, self._staging, self.camera, index, _DISTANCE, placed.spheres)
+            depth, seen = photograph([scene], self._staging, self.camera, index, _DISTANCE, placed.spheres)
             time_s = float(self.signals.times[sample]) + self._offset
             yield Frame(index, time_s, () if seen is None else (replace(hand, seen=seen),), depth)
 

@@ -1,9 +1,9 @@
 """A simulated depth recording of one person's moving hand, with its truth."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -20,7 +20,9 @@ from handfit.hand.kinematics import place
 from handfit.hand.pose import Pose
 from handfit.hand.shape import Shape, check_length, sample_shape
 from handfit.hand.state import HandState
-from handfit.simulate.motion import finger_motion, turning, wandering
+from handfit.simulate.gestures import fist_angles, gesture_angles
+from handfit.simulate.hardships import face_at, lowest_along, smeared
+from handfit.simulate.motion import finger_motion, natural_angles, turning, wandering
 from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, render, slab
 from handfit.simulate.sensor import Sensor, measure
 
@@ -29,6 +31,9 @@ PERFECT_SENSOR = Sensor(noise=0, ripple=0, jitter_pixels=0, blur=0, halo=0, edge
 MOST_FRAMES = 200_000
 _BACK_TO_CAMERA = Rotation.from_euler("x", -115, degrees=True)
 _PALM_TO_CAMERA = Rotation.from_euler("xy", [-90, 180], degrees=True)
+_SAMPLERS = {"natural": natural_angles, "gestures": gesture_angles, "fists": fist_angles}
+_NORMALS = {"desk": _BACK_TO_CAMERA.as_matrix()[:, 1], "face": np.array([0, 0, -1.0])}
+_CONTACT_DEPTH = 0.04  # of a surface that the hand touches, behind its usual distance
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,13 @@ class Staging:
     objects: int = 3
     second_hand: bool = False  # the other hand enters after a quarter of the recording
     leaves: bool = False  # the hand is out of view around the middle of the recording
+    poses: Literal["natural", "gestures", "fists"] = "natural"
+    touches: Literal["desk", "face"] | None = None  # a desk is seen from above, and a face from the front
+    exposure: float = 0.0  # the share of the time between frames over which motion smears the image
+
+    @property
+    def is_from_behind(self) -> bool:
+        return self.first_person if self.touches is None else self.touches == "desk"
 
 
 class _Performance(NamedTuple):
@@ -53,27 +65,43 @@ class _Performance(NamedTuple):
     shoulder: Array
 
 
+def _resting(skin: Skin, pose: Pose, normal: Array, depth: float) -> Pose:
+    """Against the plane that crosses the camera's axis at `depth`."""
+    gap = lowest_along(place(skin.rig, pose).spheres, normal) - depth * normal[2]
+    return pose._replace(position=pose.position - gap * normal)
+
+
 def _perform(
     rng: np.random.Generator, staging: Staging, skin: Skin, side: Side, times: Array, path: Array
 ) -> _Performance:
     """A hand whose middle knuckle wanders about `path` (time, 3)."""
-    base = _BACK_TO_CAMERA if staging.first_person else _PALM_TO_CAMERA
-    rotations = (base * turning(rng, times, np.radians([24, 20, 48]))).as_matrix()
+    base = _BACK_TO_CAMERA if staging.is_from_behind else _PALM_TO_CAMERA
+    spread_deg = [6, 25, 12] if staging.touches == "desk" else [24, 20, 48]
+    rotations = (base * turning(rng, times, np.radians(spread_deg))).as_matrix()
     knuckles = path + wandering(rng, times, path[:, 2].min() * np.array([0.15, 0.1, 0.15]))
     roll = Rotation.from_euler("z", staging.roll).as_matrix()
     poses = []
-    for rotation, knuckle, angles in zip(rotations, knuckles, finger_motion(rng, skin.rig, times), strict=True):
+    motion = finger_motion(rng, skin.rig, times, _SAMPLERS[staging.poses])
+    for rotation, knuckle, angles in zip(rotations, knuckles, motion, strict=True):
         pose = Pose.of(side, rotation, angles=angles)
-        poses.append(pose._replace(position=knuckle - pose.basis @ skin.rig.spheres[MIDDLE_MCP, :3]).seen_through(roll))
+        pose = pose._replace(position=knuckle - pose.basis @ skin.rig.spheres[MIDDLE_MCP, :3])
+        if staging.touches is not None:
+            pose = _resting(skin, pose, _NORMALS[staging.touches], path[0, 2] + _CONTACT_DEPTH)
+        poses.append(pose.seen_through(roll))
     outward = 0.19 if side == "right" else -0.19
-    shoulder = [outward, 0.35, 0.05] if staging.first_person else [-outward, 0.08, path[0, 2] + 0.42]
+    shoulder = [outward, 0.35, 0.05] if staging.is_from_behind else [-outward, 0.08, path[0, 2] + 0.42]
     return _Performance(poses, wandering(rng, times, np.radians([28, 12])), roll @ shoulder)
 
 
 def room_for(rng: np.random.Generator, staging: Staging, distance: float) -> Scene:
     roll = Rotation.from_euler("z", staging.roll).as_matrix()
     room = Scene(None, [], [slab(np.array([0, 0, distance + 1.2]), np.array([0.15, 0, -1]), 3.0)])
-    if staging.first_person:
+    contact = np.array([0, 0, distance + _CONTACT_DEPTH])
+    if staging.touches == "desk":
+        room.solids.append(slab(contact, roll @ _NORMALS["desk"], 0.7))
+    elif staging.touches == "face":
+        room.solids.extend(face_at(rng, contact, roll @ [0, -1, 0]))
+    elif staging.first_person:
         room.solids.append(slab(np.array([0, 0, distance + 0.35]), roll @ [0, -0.8, -1], 0.7))
     else:
         room.solids.extend(body(rng, roll @ [0, 0.24, distance + 0.45], roll @ [0, -1, 0]))
@@ -84,12 +112,18 @@ def room_for(rng: np.random.Generator, staging: Staging, distance: float) -> Sce
 
 
 def photograph(
-    scene: Scene, staging: Staging, camera: Camera, index: int, distance: float, spheres: Array
+    scenes: Sequence[Scene], staging: Staging, camera: Camera, index: int, distance: float, spheres: Array
 ) -> tuple[Array, Array | None]:
-    """The sensor's image, and which of the hand's joints it shows: None if the hand is wholly out of view."""
-    truth, hand_alone = render(scene, camera.lens, camera.height, camera.width, staging.sensor.bloom)
+    """The sensor's image, and which of the hand's joints it shows: None if the hand is wholly out of view.
+
+    A second scene is the same one at the start of the exposure.
+    """
+    (truth, hand_alone), *earlier = (
+        render(scene, camera.lens, camera.height, camera.width, staging.sensor.bloom) for scene in scenes
+    )
     rng = np.random.default_rng([staging.seed, index])
-    units = np.rint(measure(truth, staging.sensor, camera.fx, distance, rng) / camera.depth_scale)
+    exposed = smeared(rng, earlier[0][0], truth) if earlier else truth
+    units = np.rint(measure(exposed, staging.sensor, camera.fx, distance, rng) / camera.depth_scale)
     depth = np.where(units <= np.iinfo(np.uint16).max, units, 0).astype(np.uint16)
     skin = np.where(hand_alone <= truth, truth, 0)
     return depth, seen_joints(DepthImage(skin, 1.0, camera.lens), spheres) if hand_alone.min() < MISS else None
@@ -105,6 +139,10 @@ class SimulatedRecording:
             raise HandfitError(f"The side is left or right, not {staging.side!r}.")
         if not (0 <= staging.speed <= 10 and math.isfinite(staging.roll)):
             raise HandfitError("The speed must be from 0 to 10, and the roll a finite angle.")
+        if staging.poses not in _SAMPLERS or staging.touches not in (None, *_NORMALS):
+            raise HandfitError(f"The poses are {' or '.join(_SAMPLERS)}, and a hand touches a desk or a face.")
+        if not 0 <= staging.exposure <= 1:
+            raise HandfitError(f"The exposure is a share of a frame from 0 to 1, not {staging.exposure:g}.")
         if staging.hand_length is not None:
             check_length(staging.hand_length)
         self.staging = staging
@@ -120,7 +158,7 @@ class SimulatedRecording:
         half_view = min(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy) / 2
         self._distance = self.shape.hand_length * max(1.2 / half_view, 1.8)
         progress = np.arange(staging.frames) / staging.frames
-        outward = (1.0 if (staging.side == "right") == staging.first_person else -1.0) * self._distance
+        outward = (1.0 if (staging.side == "right") == staging.is_from_behind else -1.0) * self._distance
         away = outward * (
             0.55 + math.hypot(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy) / 2
         )
@@ -144,13 +182,21 @@ class SimulatedRecording:
     def frames(self) -> Iterator[Frame]:
         return map(self.frame, range(len(self)))
 
-    def frame(self, index: int) -> Frame:
-        skin = self._skin
-        placed = [place(skin.rig, hand.poses[index]) for hand in self._hands]
+    def _limbs(self, index: int) -> list[Limb]:
+        """The labelled hand comes first."""
         limbs: list[Limb] = []
-        for hand, in_space in zip(self._hands, placed, strict=True):
-            limbs += [fleshed(in_space, skin), arm(in_space, skin, hand.wrist_bends[index], hand.shoulder)]
-        scene = Scene(limbs[0], limbs[1:] + self._room.others, self._room.solids)
-        depth, seen = photograph(scene, self.staging, self.camera, index, self._distance, placed[0].spheres)
-        hands = () if seen is None else (HandState(self._hands[0].poses[index], self.shape, seen, 1.0),)
+        for hand in self._hands:
+            placed = place(self._skin.rig, hand.poses[index])
+            limbs += [fleshed(placed, self._skin), arm(placed, self._skin, hand.wrist_bends[index], hand.shoulder)]
+        return limbs
+
+    def frame(self, index: int) -> Frame:
+        moments, pose = [self._limbs(index)], self._hands[0].poses[index]
+        if (share := self.staging.exposure) and index:
+            pairs = zip(moments[0], self._limbs(index - 1), strict=True)
+            moments.append([Limb(now.spheres + share * (old.spheres - now.spheres), now.cones) for now, old in pairs])
+        scenes = [Scene(hand, others + self._room.others, self._room.solids) for hand, *others in moments]
+        spheres = place(self._skin.rig, pose).spheres
+        depth, seen = photograph(scenes, self.staging, self.camera, index, self._distance, spheres)
+        hands = () if seen is None else (HandState(pose, self.shape, seen, 1.0),)
         return Frame(index, float(self._times[index]), hands, depth)

@@ -114,7 +114,7 @@ def run_trial(trial: Trial) -> Errors:
     step, errors, seconds = _paper_method(tracker, poses[trial.start]) if tracker else _default_method(), [], 0.0
     for frame in range(trial.start, trial.start + trial.frames):
         depth, true_joints = rendered(poses[frame % SEQUENCE_FRAMES])
-        disks.spoil(depth)
+        disks.spoil(depth, depth[depth > 0].mean())
         began = time.perf_counter()
         joints, parameters = step(depth)
         seconds += time.perf_counter() - began

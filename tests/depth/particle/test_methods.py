@@ -81,7 +81,7 @@ def test_the_sequence_is_a_loop():
 def test_noise_disks_cover_their_share_in_both_ways_and_persist():
     disks, images = NoiseDisks(np.random.default_rng(0), 0.4, (300, 300), 500), np.full((2, 300, 300), 0.6)
     for image in images:
-        disks.spoil(image)
+        disks.spoil(image, 0.6)
     spoiled = images != 0.6
     assert spoiled[0].mean() == pytest.approx(0.4, abs=0.03)
     assert (images[0] == 0).mean() == pytest.approx(0.2, abs=0.03)
