@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from common import joints_in, pin_to_one_core, print_row
+from common import joints_in, pin_to_one_core
 
 import numpy as np
 import torch
 import typer
+from printing import print_row
 
 import handfit
 from handfit import Controller, Profile
@@ -66,7 +67,8 @@ def error_mm(method: Method, takes: list[SimulatedTake]) -> float:
 
 
 def on_the_solver(work: Path, script: Script) -> SimulatedTake:
-    take, path = SimulatedTake(CONTROLLER, replace(script, uses_solver=True)), work / f"solver-{script.seed}.npy"
+    take = SimulatedTake(CONTROLLER, replace(script, uses_solver=True))
+    path = work / f"solver-{script.seed}.npy"
     if not path.exists():
         np.save(path, take.counts)
     take.counts = np.load(path)
@@ -87,7 +89,9 @@ def report_speed(work: Path) -> None:
     if not (full := work / "untrained-resnet.onnx").exists():
         export(paper_network("resnet", 1, 18, 10), torch.zeros(1, 5, 18, 10), full)
     pin_to_one_core()
-    network, image, tracker = Network(full), np.zeros((1, 5, 18, 10), np.float32), handfit.ControllerTracker()
+    network = Network(full)
+    image = np.zeros((1, 5, 18, 10), np.float32)
+    tracker = handfit.ControllerTracker()
     warm_up_controller(tracker)
     own = peer = 0.0
     for block in np.split(SimulatedTake(CONTROLLER, Script(1, 6000)).counts, 10):

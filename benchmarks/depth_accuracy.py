@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from common import InMemory, joints_in, labelled_recordings, print_row
+from common import InMemory, joints_in, labelled_recordings
 
 import numpy as np
 import typer
+from printing import print_row
 
 import handfit
 from handfit.compiled import Array
@@ -35,7 +36,8 @@ def main(data: Path, particles: bool = True) -> None:
     for folder, labels in labelled_recordings(data):
         source, table = InMemory.of(DepthFolder(folder)), read_pose_table(labels)
         joints = joints_in(handfit.track(source))[table.frames]
-        figures, excess = compare(joints, table.joints), bone_lengths_mm(joints) - bone_lengths_mm(table.joints)
+        figures = compare(joints, table.joints)
+        excess = bone_lengths_mm(joints) - bone_lengths_mm(table.joints)
         runs = (joints_in(handfit.track(source, **options))[table.frames] for options in others.values())
         errors = [compare(run, table.joints)["error_mm"] for run in runs]
         lengths = np.abs(excess.sum(axis=1)).mean(), np.abs(excess).mean()

@@ -5,10 +5,11 @@ Each seed is another person, side and sensor. No training shot shares a seed wit
 
 from typing import Any
 
-from common import InMemory, joints_in, print_row
+from common import InMemory, joints_in
 
 import numpy as np
 import typer
+from printing import print_row
 
 import handfit
 from handfit.hand.joints import SIDES

@@ -10,10 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import InMemory, labelled_recordings, pin_to_one_core, print_row
+from common import InMemory, labelled_recordings, pin_to_one_core
 
 import numpy as np
 import typer
+from printing import print_row
 from scipy.ndimage import gaussian_filter
 
 import handfit

@@ -4,12 +4,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import joints_in, print_row
+from common import InMemory, joints_in
 
 import numpy as np
 import typer
 from controller import CONTROLLER, as_in_the_paper
 from marker_simulation import capture, map_text, write_motive
+from printing import print_row
 
 import handfit
 from handfit.compiled import Array
@@ -27,12 +28,6 @@ from handfit.simulate.take import Script, SimulatedTake
 # Two random adults, and the 1st percentile of women and the 99th of men in ANSUR II.
 PEOPLE = {101: None, 102: None, 103: 0.158, 104: 0.216}
 OFFSET = 0.237
-
-
-class Rendered(list[tuple[float, Array]]):
-    def __init__(self, take: PairedTake) -> None:
-        self.frames, self.camera = list(take.frames()), take.camera
-        super().__init__((frame.time_s, frame.depth) for frame in self.frames)
 
 
 def error_mm(joints: Array, truth: Array) -> float:
@@ -60,7 +55,8 @@ def timed(run: Tracking) -> tuple[Array, float]:
 
 def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[Labelled, SimulatedTake]:
     take = PairedTake(CONTROLLER, Script(seed, 60 * seconds, PEOPLE[seed], "all"), Watching(OFFSET))
-    depth, own_truth, truth = Rendered(take), take.signals.holding.joints, joints_in(take.labels())
+    shown, own_truth, truth = list(take.frames()), take.signals.holding.joints, joints_in(take.labels())
+    depth = InMemory(take.camera, ((frame.time_s, frame.depth) for frame in shown))
     began = time.perf_counter()
     labelled = label_with_camera(depth, take.signals, CONTROLLER)
     calibrate(shipped_model(), CONTROLLER, labelled.take, work / "personal.onnx")
@@ -72,13 +68,12 @@ def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[L
 
     seen = np.array([frame.hands[0].seen if frame.hands else np.zeros(21, bool) for frame in labelled.frames])
     misses = 1000 * np.linalg.norm(joints_in(labelled.frames) - own_truth[take.samples_seen], axis=-1)
-    row["seen labels"], row["share of visible"] = (
-        misses[seen].mean(),
-        seen[np.array([f.hands[0].seen for f in depth.frames])].mean(),
-    )
+    row["seen labels"] = misses[seen].mean()
+    row["share of visible"] = seen[np.array([f.hands[0].seen for f in shown])].mean()
 
     tests = new_grips(seed)
-    test_truth, profile = np.concatenate([each.holding.joints for each in tests]), {"profile": labelled.profile}
+    test_truth = np.concatenate([each.holding.joints for each in tests])
+    profile = {"profile": labelled.profile}
     row["ResNet"] = error_mm(np.concatenate([*map(as_in_the_paper(resnet), tests)]), test_truth)
     for name, options in {
         "shipped": {},

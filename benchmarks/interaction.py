@@ -5,12 +5,11 @@ import shutil
 import time
 from contextlib import closing
 
-from common import pin_to_one_core
+from common import InMemory, pin_to_one_core
 
 import numpy as np
 import typer
 from playwright.sync_api import sync_playwright
-from streams import Loaded
 
 import handfit
 from handfit.physics.choreography import script_for
@@ -40,14 +39,14 @@ def physics() -> None:
     print(f"{seconds / (time.perf_counter() - began):.1f} times real time")
 
 
-def seconds_to_track(source: Loaded, server: Server | None) -> float:
+def seconds_to_track(source: InMemory, server: Server | None) -> float:
     run, began = handfit.track(source, single_pass=True), time.perf_counter()
     if server is None:
         write_outputs(run, [])
         return time.perf_counter() - began
     server.gui.reset()
     with closing(RunPage(server, "benchmark", "camera", run)) as page:
-        run.progress, began = page.watching(None), time.perf_counter()
+        run.progress, began = page.watching(), time.perf_counter()
         write_outputs(run, [], watchers=[page.add])
         return time.perf_counter() - began
 
@@ -55,7 +54,8 @@ def seconds_to_track(source: Loaded, server: Server | None) -> float:
 @app.command()
 def viewer(frames: int = 900) -> None:
     """Without a GPU the browser draws in software, on a core of its own."""
-    source, server = Loaded(SimulatedRecording(Staging(frames=frames))), Server("benchmark", "127.0.0.1", 8080)
+    source = InMemory.of(SimulatedRecording(Staging(frames=frames)))
+    server = Server("benchmark", "127.0.0.1", 8080)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
     with sync_playwright() as playwright:

@@ -2,11 +2,12 @@
 
 import timeit
 
-from common import print_row
+import common  # noqa: F401
 
 import numpy as np
 import typer
 from likelihood_reference import distance
+from printing import print_row
 
 from handfit import ParticleSettings
 from handfit.depth.crop import crop_around, cut

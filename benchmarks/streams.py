@@ -1,4 +1,4 @@
-"""Reading each container, the latency of live outputs, start-up and memory. The input is simulated."""
+"""Reading each container, the latency of live outputs, and memory in a long run. The input is simulated."""
 
 import json
 import os
@@ -15,11 +15,12 @@ from functools import partial
 from mmap import PAGESIZE
 from pathlib import Path
 
-from common import InMemory, command, print_row
+from common import InMemory
 
 import numpy as np
 import typer
 from containers import write_kinect, write_npy, write_realsense, write_ros, write_tum
+from printing import print_row
 
 import handfit
 from handfit.compiled import Array
@@ -40,14 +41,9 @@ def rate_of(frames: Iterable[object]) -> float:
     return sum(1 for _ in frames) / (time.perf_counter() - began)
 
 
-class Loaded(InMemory):
-    def __init__(self, source: SimulatedRecording) -> None:
-        self[:], self.camera = source, source.camera
-
-
 @app.command()
 def reading(frames: int = 200) -> None:
-    source = Loaded(SimulatedRecording(Staging(frames=frames, camera=CAMERA)))
+    source = InMemory.of(SimulatedRecording(Staging(frames=frames, camera=CAMERA)))
     metres = [(1 + time_s, depth / 1000) for time_s, depth in source]
     writers: dict[str, Callable[..., Path]] = {
         "ros1.bag": write_ros,
@@ -107,7 +103,7 @@ def serial_latency(scheme: str, counts: Array) -> None:
 class PlayedCamera(LiveSource):
     """Each frame's time is the moment at which it is handed over."""
 
-    def __init__(self, frames: Loaded) -> None:
+    def __init__(self, frames: InMemory) -> None:
         super().__init__(backlog_limit=1)
         self.camera, self._frames = frames.camera, frames
 
@@ -123,7 +119,7 @@ def latency(samples: int = 900) -> None:
     for scheme in ("udp", "vmc"):
         serial_latency(scheme, SimulatedTake(handfit.Controller.load(), Script(frames=samples)).counts)
     (receiver, address), seconds = listening(), []
-    run = handfit.track(PlayedCamera(Loaded(SimulatedRecording(Staging(frames=samples // 3, camera=CAMERA)))))
+    run = handfit.track(PlayedCamera(InMemory.of(SimulatedRecording(Staging(frames=samples // 3, camera=CAMERA)))))
     with ThreadPoolExecutor(1) as pool:
         tracking = pool.submit(write_outputs, run, [], None, [f"udp://{address}"])
         while not tracking.done():
@@ -133,30 +129,11 @@ def latency(samples: int = 900) -> None:
 
 
 @app.command()
-def commands() -> None:
-    """Each with its start-up, at a usual length and at ten or a hundred times that."""
-    print_row(["command", "seconds", "peak MB"], is_header=True)
-    print_row(["--help", *command("--help")])
-    with tempfile.TemporaryDirectory() as scratch:
-        for kind, source, counts in (("depth", "", (1, 300, 3000)), ("controller", "signals.csv", (1, 1080, 108_000))):
-            for count in counts:
-                folder = Path(scratch, f"{kind}{count}")
-                print_row(
-                    [f"simulate {kind}, {count} frames", *command("simulate", kind, "--frames", count, "-o", folder)]
-                )
-                print_row(
-                    [f"track {kind}, {count} frames", *command("track", folder / source, "-o", Path(scratch, "p.csv"))]
-                )
-
-
-@app.command()
 def endurance(minutes: int = 30) -> None:
     """A controller's stream of that length through a pseudo-terminal, played as fast as it is taken."""
-    counts, (device, port), (receiver, address) = (
-        SimulatedTake(handfit.Controller.load(), Script()).counts,
-        os.openpty(),
-        listening(),
-    )
+    counts = SimulatedTake(handfit.Controller.load(), Script()).counts
+    (device, port) = os.openpty()
+    (receiver, address) = listening()
     tty.setraw(port)
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [part for name in ("p.csv", "p.glb") for part in ("-o", f"{scratch}/{name}")]

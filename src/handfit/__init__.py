@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from handfit.physics.scenes import Box as Box
     from handfit.pipeline.evaluation import evaluate as evaluate
     from handfit.pipeline.opening import track as track
+    from handfit.pipeline.outputs import write_outputs as write_outputs
+    from handfit.pipeline.teaching import calibrate as calibrate
+    from handfit.pipeline.teaching import label as label
+    from handfit.pipeline.teaching import train as train
 
 # Imported on first use, so that `handfit --help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -45,10 +49,14 @@ _HOMES = {
     "Profile": "hand.profile",
     "Sender": "io.sender",
     "Shape": "hand.shape",
+    "calibrate": "pipeline.teaching",
     "evaluate": "pipeline.evaluation",
+    "label": "pipeline.teaching",
     "load_profile": "io.profile_file",
     "save_profile": "io.profile_file",
     "track": "pipeline.opening",
+    "train": "pipeline.teaching",
+    "write_outputs": "pipeline.outputs",
 }
 __all__ = [name for name in _HOMES if name != "Playground"]  # it needs an extra
 
@@ -56,4 +64,6 @@ __all__ = [name for name in _HOMES if name != "Playground"]  # it needs an extra
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'handfit' has no attribute {name!r}")
+    if name == "Playground":
+        import_module("handfit.extras").require("physics", "mujoco")
     return getattr(import_module(f"handfit.{_HOMES[name]}"), name)

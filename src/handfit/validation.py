@@ -11,6 +11,7 @@ import pydantic
 
 from handfit.errors import HandfitError
 
+Name = str | Path
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 LARGEST_SETTINGS_FILE = 4 << 20
 LARGEST_YAML_FILE = 1 << 20

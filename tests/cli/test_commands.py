@@ -72,7 +72,7 @@ def test_bad_input_leaves_an_earlier_output_as_it_was(depth_folder, tmp_path):
     output.write_text("earlier")
     assert "truncated" in handfit_cli("track", folder, "-o", output, "--single-pass", succeeds=False).stderr
     assert "Cannot write" in handfit_cli("track", depth_folder, "-o", tmp_path / "no" / "p.csv", succeeds=False).stderr
-    assert "already an input" in handfit_cli("track", output, "-o", output, succeeds=False).stderr
+    assert "already an input" in handfit_cli("track", folder, "-o", folder / "times.csv", succeeds=False).stderr
     assert "there already" in handfit_cli("simulate", "depth", "-o", tmp_path, "--frames", 1, succeeds=False).stderr
     assert output.read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["depth", "p.csv"]

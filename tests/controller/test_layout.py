@@ -41,8 +41,8 @@ def test_identity_follows_the_hardware_and_not_its_names(controller, tmp_path):
 
 
 def test_a_written_file_reads_back(cylinder, tmp_path):
-    write_controller(tmp_path / "c.toml", cylinder)
-    assert Controller.load(tmp_path / "c.toml").model_dump() == cylinder.model_dump()
+    write_controller(tmp_path, cylinder)
+    assert Controller.load(tmp_path / "controller.toml").model_dump() == cylinder.model_dump()
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,12 @@ def test_drift_and_a_shifted_zero(take, usual_error):
     assert tracked(take, take.counts + np.rint(8 * take.times)[:, None])[0] < 1.3 * usual_error
 
 
+def test_battery_power_which_weakens_every_signal(take, controller, usual_error):
+    rises = take.counts - controller.idle_counts
+    to_hand = 3 * rises.sum(axis=1, keepdims=True) / controller.converter.counts_per_pf
+    assert tracked(take, np.rint(controller.idle_counts + rises * 100 / (100 + to_hand)))[0] < 1.3 * usual_error
+
+
 @pytest.mark.parametrize(("value", "fault"), [(0, "dead"), (np.nan, "dead"), (13000, "dead"), (65535, "saturated")])
 def test_a_broken_electrode_is_flagged_and_survived(take, usual_error, value, fault):
     counts = take.counts.copy()

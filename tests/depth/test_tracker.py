@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support import error_mm, joints_in
 
 import handfit
@@ -15,8 +16,9 @@ from handfit.depth.track import start_track
 from handfit.hand.joints import LOWER_LIMITS, UPPER_LIMITS
 from handfit.hand.solver import moved
 from handfit.simulate.recording import DEFAULT_CAMERA, SimulatedRecording, Staging
-from handfit.simulate.scene import Scene, add_object, body, render, slab
+from handfit.simulate.scene import Limb, Scene, add_object, body, render, slab
 from handfit.simulate.sensor import Sensor, measure
+from handfit.simulate.solids import Form, Solid
 
 
 class Stored(list):
@@ -42,6 +44,11 @@ def plain():
         {"hand_length": 0.278},
         {"speed": 3.0},
         {"objects": 12},
+        {"poses": "fists"},
+        {"touches": "desk"},
+        {"touches": "face"},
+        {"speed": 3.0, "exposure": 0.3},
+        {"sensor": Sensor(speckle=0.04, holes=0.02)},
         {"camera": Camera(fx=600, fy=600, cx=424, cy=240, width=848, height=480, depth_scale=0.000125)},
     ],
     ids=str,
@@ -147,6 +154,27 @@ def test_rooms_without_a_hand_give_none():
     assert found == 0
 
 
+@pytest.mark.parametrize("turn", np.linspace(0, 2 * np.pi, 6, endpoint=False))
+def test_a_mug_is_no_hand_and_the_tracker_says_what_it_waits_for(turn):
+    rotation = Rotation.from_euler("zx", [turn, 2.0]).as_matrix()
+    centre, handle = np.array([0, 0, 0.45]), [(0.04, 0, 0.03), (0.07, 0, 0.02), (0.07, 0, -0.02), (0.04, 0, -0.03)]
+    scene = Scene(
+        None,
+        [Limb(np.c_[centre + handle @ rotation.T, [0.006] * 4], np.array([(0, 1), (1, 2), (2, 3)]))],
+        [Solid(Form.TUBE, centre, rotation, np.array([0.04, 0.04, 0.05]))],
+    )
+    truth, tracker = render(scene, DEFAULT_CAMERA.lens, 300, 400)[0], DepthTracker(DEFAULT_CAMERA)
+    assert tracker.update(measure(truth, Sensor(), 300, 0.5, np.random.default_rng(0))) is None
+    assert tracker.status == "looking for a hand"
+
+
+def test_dropped_frames(plain):
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(plain)) < 0.25)
+    tracker = DepthTracker(plain.camera)
+    joints = [tracker.update(plain[index][1], plain[index][0]).joints for index in kept]
+    assert error_mm(np.array(joints), plain.truth[kept]) < 6
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_still_hand_hardly_jitters(seed):
     recording = Stored(seed=seed, frames=40, speed=0.0)
@@ -189,9 +217,7 @@ def test_gradient_of_the_depth_terms_agrees_with_finite_differences(plain):
 
 @pytest.mark.parametrize(("name", "side", "limit_mm"), [("cvar-p4", "right", 12.0), ("mesh-left", "left", 5.0)])
 def test_evaluation_recordings(shared_data, tmp_path, name, side, limit_mm):
-    from handfit.pipeline.outputs import write_outputs
-
     run = handfit.track(shared_data / "depth" / name)
-    write_outputs(run, [tmp_path / "poses.csv"])
+    handfit.write_outputs(run, [tmp_path / "poses.csv"])
     assert handfit.evaluate(tmp_path / "poses.csv", shared_data / "labels" / f"{name}.csv")["error_mm"] < limit_mm
     assert list(run.summary.sides) == [side]

@@ -5,7 +5,7 @@ from support import error_mm, random_hand
 from handfit.hand.kinematics import joints_of
 from handfit.hand.pose import Pose
 from handfit.hand.shape import Shape, sample_shape
-from handfit.hand.skeleton import is_left, poses_from_joints, shape_from_joints
+from handfit.hand.skeleton import poses_from_joints, shape_from_joints, side_of
 from handfit.hand.surface import rig_of
 from handfit.simulate.motion import finger_motion
 
@@ -31,7 +31,7 @@ def test_shape_side_and_angles_come_back_from_joints_with_gaps(side):
     given[3], given[7, 6] = np.nan, np.nan
     shape = shape_from_joints(given)
     assert shape.bone_lengths == pytest.approx(hand.shape.bone_lengths, abs=0.0005)
-    assert is_left(shape, given) == (side == "left")
+    assert side_of(shape, given) == side
     mirror = [-1 if side == "left" else 1, 1, 1]
     poses = poses_from_joints(shape, given * mirror)
     assert poses[3] is None

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -49,6 +50,15 @@ def test_every_container_gives_the_same_poses_and_times(original, tmp_path, name
     tracked = list(handfit.track(WRITERS[name](tmp_path / name, camera, frames)))
     assert [frame.time_s for frame in tracked] == pytest.approx([time_s for time_s, _ in frames], abs=1e-6)
     assert error_mm(joints_in(tracked), joints) < 1
+
+
+def test_a_slow_computer_gets_every_frame_of_a_bag_once(original, tmp_path):
+    camera, frames, _ = original
+    times = []
+    for frame in handfit.track(write_ros(tmp_path / "a.bag", camera, frames)):
+        times.append(frame.time_s)
+        time.sleep(0.07)
+    assert times == pytest.approx([time_s for time_s, _ in frames], abs=1e-6)
 
 
 def test_kinect_distortion_is_removed(original, tmp_path):

@@ -8,8 +8,11 @@ from typing import Any
 import typer
 from numba.core import event
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, ProgressColumn, Task, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
 from rich.text import Text
+
+from handfit.progress import Progress, no_progress
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _INTERRUPTED = 130
@@ -44,14 +47,11 @@ class _Remark(ProgressColumn):
 
 
 @contextmanager
-def progress_bar(live: Any = None) -> Iterator[Callable[..., None]]:
-    """Yields a function of the stage's name, the work done, the work in all, and a remark.
-
-    The trouble of a `live` source is shown also while no frame arrives.
-    """
+def progress_bar(live: Any = None) -> Iterator[Progress]:
+    """The trouble of a `live` source is shown also while no frame arrives."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     is_quiet, rate = not _console.is_terminal, 2 if live else 10  # drawing holds up a live run's other threads
-    with Progress(
+    with Bar(
         *columns, _Remark(live), console=_console, transient=True, disable=is_quiet, refresh_per_second=rate
     ) as bar:
         task = bar.add_task("Starting", total=None, status="")
@@ -61,7 +61,7 @@ def progress_bar(live: Any = None) -> Iterator[Callable[..., None]]:
                 bar.reset(task, description=stage, status=status)
             bar.update(task, completed=done, total=total or None, status=status)
 
-        yield (lambda *_: None) if is_quiet else show
+        yield no_progress if is_quiet else show
 
 
 @contextmanager

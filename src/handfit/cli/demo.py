@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from handfit.cli.options import Port, View
-from handfit.cli.track import run_and_report
+from handfit.cli.running import Page, run_and_report
+from handfit.cli.simulate import simulate_depth
 
 _DEMO_SEED, _DEMO_FRAMES = 1, 180
 
@@ -22,7 +23,6 @@ def demo(
     from tempfile import TemporaryDirectory
 
     import handfit
-    from handfit.cli.simulate import simulate_depth
     from handfit.io.atomic import writing
     from handfit.simulate.recording import Staging
 
@@ -36,6 +36,6 @@ def demo(
             print(f"Mean joint error against the simulated truth: {figures['error_mm']:.1f} mm")
             print(f"True length of the simulated hand: {1000 * true_length:.1f} mm", flush=True)
 
-        page = ("a simulated recording", "127.0.0.1", port) if view else None
+        page = Page("a simulated recording", "127.0.0.1", port) if view else None
         outputs = [output / "poses.csv", output / "overlay.gif"]
         run_and_report(handfit.track(recording), outputs, page=page, afterward=report_error)

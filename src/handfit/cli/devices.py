@@ -19,8 +19,7 @@ def record(
 ) -> None:
     """Store a camera's depth or a controller's signals, or both."""
     from handfit.cli.console import progress_bar, say, stopping_on_interrupt
-    from handfit.controller.layout import BUILT_IN, Controller
-    from handfit.depth.camera import Camera
+    from handfit.controller.layout import Controller
     from handfit.io.live import LiveSource
     from handfit.io.recording import Overrides
     from handfit.io.sources import is_controller, open_depth, open_signals
@@ -28,8 +27,8 @@ def record(
 
     def opened(name: str) -> Any:
         if is_controller(name):
-            return open_signals(name, Controller.load(controller or BUILT_IN))
-        return open_depth(name, Overrides(Camera.load(camera) if camera else None, depth_scale, fps))
+            return open_signals(name, Controller.load(controller))
+        return open_depth(name, Overrides.of(camera, depth_scale, fps))
 
     if signals is not None and (is_controller(source) or not is_controller(signals)):
         raise typer.BadParameter("name the camera first, and the controller here", param_hint="--with")

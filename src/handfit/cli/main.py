@@ -1,5 +1,7 @@
 """The `handfit` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -8,6 +10,8 @@ import typer
 
 from handfit.cli import demo, devices, evaluate, label, simulate, study, track, train, view
 from handfit.errors import HandfitError
+
+_RARE_COLLECTIONS = 200_000  # new objects between two
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -43,6 +47,11 @@ def _options(
 def main() -> None:
     # Every matrix here is small, and starting BLAS's threads costs more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Training's threads would otherwise spin while they wait, which on a busy machine slows it severalfold.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Numba's imports make half a million lasting objects. Searching them for garbage would be a third of start-up.
+    gc.set_threshold(_RARE_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="handfit")
     except HandfitError as error:

@@ -1,7 +1,7 @@
 """`handfit simulate`."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from handfit.cli.options import ControllerFile, HandLength, NewFolder, Seed, Side
+from handfit.progress import Progress
 
 if TYPE_CHECKING:
     from handfit.controller.layout import Controller
@@ -43,7 +44,7 @@ Movement = Annotated[str, typer.Option(help="free, one of the paper's 11 such as
 MotionTable = Annotated[Path | None, typer.Option(help="Take the fingers' motion from a pose table instead.")]
 
 
-def _shown(frames: Iterator["Frame"], count: int, show: Callable[..., None]) -> Iterator["Frame"]:
+def _shown(frames: Iterator["Frame"], count: int, show: Progress) -> Iterator["Frame"]:
     for frame in frames:
         show("Simulating", frame.index + 1, count)
         yield frame
@@ -117,11 +118,12 @@ def _scripted(
     motion: Path | None,
     **script: Any,
 ) -> tuple["Controller", "Script"]:
-    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.controller.layout import Controller
     from handfit.pipeline.simulation import motion_from_table
     from handfit.simulate.take import Script
 
-    layout, length = Controller.load(controller or BUILT_IN), None if hand_length_mm is None else hand_length_mm / 1000
+    layout = Controller.load(controller)
+    length = None if hand_length_mm is None else hand_length_mm / 1000
     moves = motion_from_table(motion) if motion else movement.lower()
     return layout.for_hand(hand.value) if hand else layout, Script(hand_length=length, movement=moves, **script)
 
@@ -203,9 +205,9 @@ def dataset(
 ) -> None:
     """Simulate many hands on a controller, as a data set for `handfit train`."""
     from handfit.cli.console import progress_bar, say
-    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.controller.layout import Controller
     from handfit.pipeline.simulation import write_simulated_dataset
 
     with progress_bar() as show:
-        hands = write_simulated_dataset(output, Controller.load(controller or BUILT_IN), hands, paper, seed, show)
+        hands = write_simulated_dataset(output, Controller.load(controller), hands, paper, seed, show)
     say(f"Wrote {hands:,} simulated hands to {output}. Next: handfit train {output} -o model.onnx")

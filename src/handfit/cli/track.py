@@ -1,10 +1,8 @@
 """`handfit track`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -28,10 +26,7 @@ from handfit.cli.options import (
     WithSignals,
     WorldFile,
 )
-from handfit.cli.view import serving, wait_for_interrupt
-
-if TYPE_CHECKING:
-    from handfit.pipeline.tracking import Tracking
+from handfit.cli.running import Page, run_and_report
 
 
 class Method(StrEnum):
@@ -39,48 +34,6 @@ class Method(StrEnum):
     hmf = "hmf"
     sop = "sop"
     sft = "sft"
-
-
-def _measurements(run: "Tracking") -> list[str]:
-    if not run.summary.tracked or (profile := run.profile) is None:
-        return []
-    return [
-        f"  {name.replace('_', ' '):<14}{1000 * metres:6.1f} mm (SD {1000 * profile.uncertainties[name]:.1f})"
-        for name, metres in profile.shape.measurements.items()
-    ]
-
-
-def run_and_report(
-    run: "Tracking",
-    outputs: Sequence[Path],
-    profile_path: Path | None = None,
-    send: Sequence[str] = (),
-    page: tuple[str, str, int] | None = None,
-    afterward: Callable[[], None] = lambda: None,
-) -> None:
-    """`page` is a name, a host and a port. The page of a recording stays up until Ctrl-C."""
-    from handfit.cli.console import progress_bar, say, stopping_on_interrupt
-    from handfit.pipeline.outputs import write_outputs
-
-    with ExitStack() as stack:
-        viewer = None
-        if page is not None:
-            from handfit.viewer.run_page import RunPage
-
-            viewer = stack.enter_context(
-                closing(RunPage(stack.enter_context(serving(*page[1:])), page[0], run.space, run))
-            )
-        with stopping_on_interrupt(run.stop, is_usual=run.is_live):
-            with progress_bar(run.job.source if run.is_live else None) as show:
-                run.progress = viewer.watching(show) if viewer else show
-                notes = write_outputs(run, outputs, profile_path, send, [viewer.add] if viewer else [])
-            link = [f"Link: {run.job.source}"] if run.is_live else []
-            hint = [] if notes or viewer else ["Add -o poses.csv to keep the poses."]
-            say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks(), *link, *notes, *hint]))
-        afterward()
-        if viewer is not None and not run.is_live:
-            viewer.is_finished = True
-            wait_for_interrupt()
 
 
 def track(
@@ -126,18 +79,7 @@ def track(
     """Track a hand from a depth camera or a controller, live or recorded."""
     import handfit
     from handfit.cli import console  # noqa: F401  (it announces compiling)
-    from handfit.pipeline.outputs import check_outputs
 
-    beside = [Path(source, name) for name in ("camera.json", "times.csv", "labels.csv")]
-    check_outputs(
-        output or [],
-        save_profile,
-        [
-            Path(source),
-            *beside,
-            *filter(None, [camera, controller, model, world, Path(right_controller or signals or source)]),
-        ],
-    )
     run = handfit.track(
         source,
         right_controller,
@@ -159,4 +101,4 @@ def track(
         signals=signals,
         clock_offset=None if clock_offset_ms is None else -clock_offset_ms / 1000,
     )
-    run_and_report(run, output or [], save_profile, send or [], (source, host, port) if view else None)
+    run_and_report(run, output or [], save_profile, send or [], Page(source, host, port) if view else None)

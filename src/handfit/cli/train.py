@@ -29,10 +29,10 @@ def dataset(
 ) -> None:
     """Gather your own labelled recordings into a data set."""
     from handfit.cli.console import say
-    from handfit.controller.layout import BUILT_IN, Controller
+    from handfit.controller.layout import Controller
     from handfit.pipeline.own_data import collect_dataset
 
-    say(f"Wrote {collect_dataset(takes, output, Controller.load(controller or BUILT_IN))} takes to {output}.")
+    say(f"Wrote {collect_dataset(takes, output, Controller.load(controller))} takes to {output}.")
 
 
 def train(
@@ -50,20 +50,22 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train a controller's model. Run the same command again to resume after a stop."""
+    import handfit
     from handfit.cli.console import progress_bar, say
-    from handfit.extras import require
-    from handfit.io.dataset import read_datasets
 
-    if output.suffix.lower() != ".onnx":
-        raise typer.BadParameter("a model's name ends in .onnx", param_hint="--output")
-    takes = read_datasets(data)
-    require("train", "torch", "onnx", "onnxscript")
-    from handfit.learning.controller_training import Plan, train_controller
-
-    plan = Plan(network.value, {"half": 0.5, "normal": 1.0, "twice": 2.0}[width], samples, seed, backend.value, start)
     with progress_bar() as show:
-        trained = train_controller(takes, output, plan, show)
+        trained = handfit.train(
+            data,
+            output,
+            network=network.value,
+            width={"half": 0.5, "normal": 1.0, "twice": 2.0}[width],
+            samples=samples,
+            start=start,
+            backend=backend.value,
+            seed=seed,
+            progress=show,
+        )
     say("Samples and validation error in mm: " + ", ".join(f"{seen:,} {error:.2f}" for seen, error in trained.history))
-    kind = "simulated" if takes.is_simulated else "recorded"
+    kind = "simulated" if trained.card.is_simulated else "recorded"
     say(f"Joint error on held-out {kind} takes: {trained.card.error_mm:.2f} mm.")
     say(f"A constant mean pose would give {trained.mean_pose_error_mm:.2f} mm. Wrote {output}.")

@@ -1,11 +1,9 @@
 """`handfit view` and `handfit playground`."""
 
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -24,34 +22,13 @@ from handfit.cli.options import (
     WithSignals,
     WorldFile,
 )
-
-if TYPE_CHECKING:
-    from handfit.viewer.server import Server
+from handfit.cli.running import Page, run_and_report, serving, wait_for_interrupt
 
 
 class Scene(StrEnum):
     pinch = "pinch"
     carry = "carry"
     stack = "stack"
-
-
-@contextmanager
-def serving(host: str, port: int) -> Iterator["Server"]:
-    from handfit.cli.console import say
-    from handfit.viewer.server import Server
-
-    server = Server("handfit", host, port)
-    try:
-        say(f"Open {server.url} in a browser. Ctrl-C ends this.")
-        yield server
-    finally:
-        server.stop()
-
-
-def wait_for_interrupt() -> None:
-    with suppress(KeyboardInterrupt):
-        while True:
-            time.sleep(1)
 
 
 def view(
@@ -70,7 +47,6 @@ def view(
 ) -> None:
     """Look at a hand, or at a controller's layout, in the browser."""
     import handfit
-    from handfit.cli.track import run_and_report
     from handfit.pipeline.replay import frames_from_table, is_pose_table
     from handfit.viewer.layout_page import LayoutPage
     from handfit.viewer.run_page import RunPage
@@ -100,7 +76,7 @@ def view(
             depth_scale=depth_scale,
             mirrored=mirrored,
         )
-        run_and_report(run, [], page=(source, host, port))
+        run_and_report(run, [], page=Page(source, host, port))
 
 
 def playground(

@@ -54,5 +54,18 @@ def electrode_points(controller: Controller, per_side: int = 1) -> Array:
     return np.reshape(points, (len(points), -1, 3))
 
 
+def cover_normals(controller: Controller, points: Array) -> Array:
+    """Outward unit vectors at `electrode_points`. The grip's slight taper is left out."""
+    is_on_top = np.array([electrode.is_on_top for electrode in controller.electrodes])[:, None, None]
+    normals = np.where(is_on_top, [0, 1, 0], points * [1, 0, 1])
+    return np.asarray(normals / np.linalg.norm(normals, axis=-1, keepdims=True))
+
+
+def electrode_pixels(controller: Controller) -> tuple[Array, Array]:
+    """Each electrode's row and column in the capacitive image."""
+    rows, columns = np.transpose([electrode.pixel for electrode in controller.electrodes])
+    return rows, columns
+
+
 def electrode_areas(controller: Controller) -> Array:
     return np.array([math.prod(controller.size_of(electrode)) for electrode in controller.electrodes]) / 1e6

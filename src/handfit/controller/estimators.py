@@ -83,12 +83,10 @@ class DefaultEstimator:
 
 class PaperEstimator:
     def __init__(self, model: Model, controller: Controller, conditioner: Conditioner) -> None:
-        self._model, self._controller, self._conditioner, self._sheet = (
-            model,
-            controller,
-            conditioner,
-            Sheet(controller),
-        )
+        self._model = model
+        self._controller = controller
+        self._conditioner = conditioner
+        self._sheet = Sheet(controller)
         self.features = np.zeros(PLANES * len(controller.electrodes), np.float32)
         self._errors = np.array([np.inf, *[model.card.error_mm / 1000] * (JOINT_COUNT - 1)], np.float32)
         self._recent: deque[tuple[float, Array]] = deque()
@@ -105,7 +103,8 @@ class PaperEstimator:
         recent.append((time_s, counts))
         times, history = (np.array(column) for column in zip(*recent, strict=True))
         if self._baseline is None or not self._is_settled:
-            self._baseline, self._is_settled = baseline_of(times, history), time_s - times[0] >= BASELINE_SECONDS
+            self._baseline = baseline_of(times, history)
+            self._is_settled = time_s - times[0] >= BASELINE_SECONDS
         while self._is_settled and len(recent) > 1 and recent[1][0] < time_s - LAGS[0]:
             recent.popleft()
         images = capacitive_images(controller, recent_counts(times, history, np.array([time_s])), self._baseline)

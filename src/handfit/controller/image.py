@@ -3,6 +3,7 @@
 import numpy as np
 
 from handfit.compiled import Array, frozen
+from handfit.controller.body import electrode_pixels
 from handfit.controller.layout import Controller
 
 LAGS = frozen(np.arange(8, -1, -2) / 60)  # every other frame of ten at 60 Hz, and the same times at any other rate
@@ -24,7 +25,7 @@ def recent_counts(times: Array, counts: Array, now: Array) -> Array:
 def capacitive_images(controller: Controller, counts: Array, baseline: Array) -> Array:
     """(..., row, column) from counts (..., electrode). An empty pixel and an unknown count show the baseline."""
     picture = controller.image
-    rows, columns = np.transpose([electrode.pixel for electrode in controller.electrodes])
+    rows, columns = electrode_pixels(controller)
     rises = np.zeros((*counts.shape[:-1], picture.rows, picture.columns), np.float32)
     rises[..., rows, columns] = np.nan_to_num(counts - baseline)
     return ((rises - picture.scale_min) / (picture.scale_max - picture.scale_min)).clip(0, 1)

@@ -16,6 +16,7 @@ from handfit.validation import Settings, column_name, read_toml
 BUILT_IN = Path(__file__).with_name("built_in.toml")
 MOST_ELECTRODES = 512
 
+TypedSide = Annotated[Side, pydantic.BeforeValidator(lambda side: str(side).strip().lower())]
 _Size = Annotated[float, pydantic.Field(ge=1, le=400)]
 _Place = Annotated[float, pydantic.Field(ge=-400, le=400)]
 _Pixels = Annotated[int, pydantic.Field(ge=1, le=64)]
@@ -108,7 +109,7 @@ class Controller(Settings, frozen=True):
 
     format_version: Literal[1] = 1
     name: Annotated[str, pydantic.Field(max_length=80)] = "controller"
-    side: Annotated[Side, pydantic.BeforeValidator(lambda side: str(side).strip().lower())] = "right"
+    side: TypedSide = "right"
     electrode_size_mm: tuple[_Size, _Size] = (10.0, 8.0)
     electrodes: Annotated[tuple[Electrode, ...], pydantic.Field(min_length=2, max_length=MOST_ELECTRODES)]
     grip: Grip
@@ -120,9 +121,9 @@ class Controller(Settings, frozen=True):
     image: Picture
 
     @classmethod
-    def load(cls, path: str | Path = BUILT_IN) -> Self:
+    def load(cls, path: str | Path | None = None) -> Self:
         """Without a path, the built-in controller."""
-        return read_toml(Path(path), cls, "a usable controller file")
+        return read_toml(Path(path or BUILT_IN), cls, "a usable controller file")
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

@@ -4,6 +4,7 @@ u and v run from -1 to 1 between the centres of the capacitive image's outer col
 thumb uses the flat top and the fingers use the grip. Each surface is a polynomial, which goes on past the image.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -125,16 +126,14 @@ class Sheet:
         )
 
     def flattened(self, joints: Array) -> Array:
-        return self._converted(joints, to_sheet=True)
+        return self._converted(joints, _to_sheet)
 
     def restored(self, places: Array) -> Array:
-        return self._converted(places, to_sheet=False)
+        return self._converted(places, _from_sheet)
 
-    def _converted(self, given: Array, to_sheet: bool) -> Array:
+    def _converted(self, given: Array, convert: Callable[[_Surface, Array], Array]) -> Array:
         result = np.empty(given.shape)
         for surface, joints in self._parts:
             part = np.array(given[..., joints, :], float)
-            result[..., joints, :] = (_to_sheet if to_sheet else _from_sheet)(surface, part.reshape(-1, 3)).reshape(
-                part.shape
-            )
+            result[..., joints, :] = convert(surface, part.reshape(-1, 3)).reshape(part.shape)
         return result

@@ -17,7 +17,7 @@ from handfit.controller.layout import Controller
 from handfit.controller.model import Model, shipped_model
 from handfit.errors import HandfitError
 from handfit.hand.fitting import Targets, target_equations
-from handfit.hand.joints import JOINT_COUNT, SIDES, HandChoice
+from handfit.hand.joints import JOINT_COUNT, HandChoice, check_hand_choice
 from handfit.hand.kinematics import place
 from handfit.hand.pose import MIRROR, Pose
 from handfit.hand.priors import AnglePrior, free_hand_prior
@@ -86,8 +86,7 @@ class ControllerTracker:
         profile: Profile | None = None,
         lock_shape: bool = False,
     ) -> None:
-        if hand not in ("auto", *SIDES):
-            raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
+        check_hand_choice(hand)
         self.model = Model.load(model) if isinstance(model, str | Path) else model or shipped_model()
         controller = Controller.load(controller) if isinstance(controller, str | Path) else controller
         controller = controller or self.model.card.controller
@@ -103,7 +102,8 @@ class ControllerTracker:
         self._rig = tuple(rig_of(Shape.average()))
         if profile is not None or lock_shape:
             self.adopt(profile or Profile.average())
-        self._prior, self._electrodes = tuple(free_hand_prior(_PRIOR_WEIGHT)), electrode_points(controller)[:, 0].copy()
+        self._prior = tuple(free_hand_prior(_PRIOR_WEIGHT))
+        self._electrodes = electrode_points(controller)[:, 0].copy()
         self._pose: tuple[Array, ...] | None = None
         self._first_grip: tuple[Conditioner, Estimator] | None = None
         self._shape_seconds, self._shape_time, self._empty_time = 0.0, -math.inf, -math.inf
@@ -144,7 +144,9 @@ class ControllerTracker:
         again = copy.copy(self)
         again._conditioner, again._estimator = self._copy_of(self._first_grip or (self._conditioner, self._estimator))
         again._estimator.rewind()
-        again._given, again._pose, again._clock = self.profile, None, Clock(self.controller.converter.rate_hz)
+        again._given = self.profile
+        again._pose = None
+        again._clock = Clock(self.controller.converter.rate_hz)
         again._empty_time = -math.inf
         return again
 
@@ -195,7 +197,8 @@ class ControllerTracker:
             believed = self._estimator.believed_shape()
             # Later beliefs rest on more of the recording, so they count for more than an even mean would give them.
             self._shape_seconds = min(self._shape_seconds + _SHAPE_INTERVAL / 2, _SHAPE_SECONDS)
-            before, share = (self.shape or believed).values, min(_SHAPE_INTERVAL / self._shape_seconds, 1.0)
+            before = (self.shape or believed).values
+            share = min(_SHAPE_INTERVAL / self._shape_seconds, 1.0)
             self.shape, self._shape_time = Shape(before + share * (believed.values - before)), time_s
             self._rig = tuple(rig_of(self.shape))
         return self.shape

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handfit.compiled import Array, kernel
-from handfit.depth.lens import DepthImage, depth_at, ray_through
+from handfit.compiled import Array, helper, kernel
+from handfit.depth.lens import DepthImage, in_range, ray_through
 from handfit.hand.joints import Side
-from handfit.vectors import clamped, cross, dot, length, row, scaled
+from handfit.vectors import advanced, clamped, cross, dot, length, row, scaled
 
 OUTSIDE = -1  # the source of a crop's pixel that lies beyond the image
 _EDGE_STEP = 0.08  # the change of depth between pixels, in half sizes, at which the slope features saturate
@@ -61,23 +61,32 @@ def crop_around(centre: Array, up: Array, half_size: float, side: Side = "right"
     return Crop(_axes(centre, up, 1.0 if side == "right" else -1.0), math.hypot(*centre), float(half_size))
 
 
+@helper
+def _aim_row(image: DepthImage, crop: Crop, y: float, pitch: float, sources: Array, gains: Array) -> None:
+    """Each pixel's source, and the factor from its depth to that along the crop's axis. No branch slows the loop."""
+    height, width = image.pixels.shape
+    lens, axes, middle = image.lens, crop.crop_from_camera, (len(sources) - 1) / 2
+    right, forward = row(axes, 0), row(axes, 2)
+    start = advanced(forward, row(axes, 1), y)
+    for j in range(len(sources)):
+        ray = advanced(start, right, (j - middle) * pitch)
+        inverse = 1.0 / (ray[2] if ray[2] > 1e-3 else 1e-3)
+        u = np.floor(ray[0] * inverse * lens.fx + lens.cx + 0.5)
+        v = np.floor(ray[1] * inverse * lens.fy + lens.cy + 0.5)
+        sources[j] = v * width + u if (u >= 0) & (u < width) & (v >= 0) & (v < height) else OUTSIDE
+        gains[j] = dot(ray_through(lens, u, v), forward)
+
+
 @kernel
 def cut(image: DepthImage, crop: Crop, size: int) -> Patch:
     """Take the nearest pixel: blending depths would invent surfaces across edges."""
     patch = Patch(np.empty((size, size), np.float32), np.empty((size, size), np.int32))
-    height, width = image.pixels.shape
-    lens, axes = image.lens, crop.crop_from_camera
-    right, down, forward = row(axes, 0), row(axes, 1), row(axes, 2)
-    pitch = 2.0 * crop.half_size / (crop.distance * size)
+    pitch, pixels = 2.0 * crop.half_size / (crop.distance * size), image.pixels.reshape(-1)
     for i in range(size):
-        y = (i - (size - 1) / 2) * pitch
+        sources, depths = patch.source[i], patch.depth[i]
+        _aim_row(image, crop, (i - (size - 1) / 2) * pitch, pitch, sources, depths)
         for j in range(size):
-            x = (j - (size - 1) / 2) * pitch
-            inverse = 1.0 / max(x * right[2] + y * down[2] + forward[2], 1e-3)
-            u = math.floor((x * right[0] + y * down[0] + forward[0]) * inverse * lens.fx + lens.cx + 0.5)
-            v = math.floor((x * right[1] + y * down[1] + forward[1]) * inverse * lens.fy + lens.cy + 0.5)
-            patch.source[i, j] = v * width + u if 0 <= u < width and 0 <= v < height else OUTSIDE
-            patch.depth[i, j] = depth_at(image, u, v) * dot(ray_through(lens, u, v), forward)
+            depths[j] *= 0.0 if sources[j] == OUTSIDE else in_range(pixels[np.uint32(sources[j])] * image.unit)
     return patch
 
 

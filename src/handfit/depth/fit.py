@@ -4,8 +4,6 @@ import math
 from operator import add
 from typing import NamedTuple
 
-import numpy as np
-
 from handfit.compiled import Array, kernel
 from handfit.depth.held_fit import Obstacle, obstacle_equations
 from handfit.depth.observation import Observation
@@ -13,13 +11,14 @@ from handfit.depth.proposer import Proposal
 from handfit.depth.terms import add_empty_space, add_points, nearest_cones
 from handfit.hand.equations import Equations, cone_sums
 from handfit.hand.fitting import Targets, hand_equations
-from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT
+from handfit.hand.joints import JOINT_COUNT
 from handfit.hand.kinematics import place
 from handfit.hand.pose import Pose
 from handfit.hand.priors import AnglePrior, free_hand_prior
 from handfit.hand.skeleton import pose_from_joints
 from handfit.hand.solver import minimise
 from handfit.hand.surface import Rig
+from handfit.vectors import length, minus, row
 
 _ON_THE_SURFACE = 0.005
 _TARGET_DOUBT = 2.5  # times the network's own expected error, since its joints err together
@@ -39,7 +38,6 @@ class Evidence(NamedTuple):
 
 class Fit(NamedTuple):
     pose: Pose  # in the crop's frame
-    spheres: Array
     explained: float  # the share of the hand's points that lie on the model
     misfit: float  # their mean robust distance from it, in metres on a hand of average size
     disagreement: float  # the joints' mean distance from the proposal, likewise
@@ -59,13 +57,6 @@ def evidence_of(observation: Observation, proposal: Proposal) -> Evidence:
     return Evidence(observation, Targets(proposal.joints, deviations**-2), free_hand_prior(_PRIOR_WEIGHT))
 
 
-def _remembering(prior: AnglePrior, angles: Array, elapsed: float) -> AnglePrior:
-    """The prior, given the angles a moment ago. It holds hidden fingers still; the data outweighs it on seen ones."""
-    stiffness = 1 / (_MOTION_SD**2 * max(30 * elapsed, 0.25))
-    precision = prior.precision + stiffness * np.eye(ANGLE_COUNT)
-    return AnglePrior(np.linalg.solve(precision, prior.precision @ prior.mean + stiffness * angles), precision)
-
-
 def refine(
     rig: Rig, start: Pose, evidence: Evidence, steps: int, obstacle: Obstacle | None = None
 ) -> tuple[Pose, float]:
@@ -78,18 +69,18 @@ def refine(
     return minimise(linearise, rig, start, steps)
 
 
+@kernel
 def assess(rig: Rig, pose: Pose, evidence: Evidence) -> Fit:
     spheres, scale = place(rig, pose).spheres, evidence.observation.scale
-    joints = spheres[:JOINT_COUNT, :3]
-    distances = np.abs(nearest_cones(evidence.observation.points, spheres)[0]) / scale
+    distances = nearest_cones(evidence.observation.points, spheres)[0]
+    explained = misfit = disagreement = 0.0
+    for distance in distances:
+        explained += abs(distance) < _ON_THE_SURFACE * scale
+        misfit += min(abs(distance) / scale, 2 * _ON_THE_SURFACE)
+    for joint in range(JOINT_COUNT):
+        disagreement += length(minus(row(spheres, joint), row(evidence.targets.joints, joint)))
     count = max(len(distances), 1)
-    return Fit(
-        pose,
-        spheres,
-        np.count_nonzero(distances < _ON_THE_SURFACE) / count,
-        np.minimum(distances, 2 * _ON_THE_SURFACE).sum() / count,
-        np.linalg.norm(joints - evidence.targets.joints, axis=1).sum() / (JOINT_COUNT * scale),
-    )
+    return Fit(pose, explained / count, misfit / count, disagreement / (JOINT_COUNT * scale))
 
 
 def _from_proposal(rig: Rig, evidence: Evidence, angles: Array, steps: int) -> Pose:
@@ -107,7 +98,9 @@ def fit_afresh(rig: Rig, evidence: Evidence, obstacle: Obstacle | None = None) -
 
 def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float, obstacle: Obstacle | None = None) -> Fit:
     """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them."""
-    remembering = evidence._replace(prior=_remembering(evidence.prior, previous.angles, elapsed))
+    # The last angles hold hidden fingers still; the data outweighs them on seen ones.
+    stiffness = 1 / (_MOTION_SD**2 * max(30 * elapsed, 0.25))
+    remembering = evidence._replace(prior=evidence.prior.near(previous.angles, stiffness))
     sketch = _sketch(remembering)
     pose, energy = refine(rig, previous, sketch, 2, obstacle)
     if _strays(rig, pose, evidence.targets):

@@ -97,10 +97,8 @@ def fit_body(points: Array, body: Body, start: Placement, expected: Placement, k
         twist_sd = math.sqrt(twist[0, 4])
         energy += _add_grip(placement, expected, matrix, step)
         solve_in_place(matrix, step)
-        shift, turn = (
-            transformed(placement.rotation, row(step, 0)),
-            transformed(placement.rotation, row(step[:, 3:], 0)),
-        )
+        shift = transformed(placement.rotation, row(step, 0))
+        turn = transformed(placement.rotation, row(step[:, 3:], 0))
         for i in range(3):
             placement.position[i] += shift[i]
             placement.rotation[:, i] = rotated(row(placement.rotation.T, i), turn)

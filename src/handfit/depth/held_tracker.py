@@ -18,7 +18,7 @@ from handfit.depth.proposer import Proposal, propose, propose_near
 from handfit.depth.shape_filter import ShapeFilter
 from handfit.depth.track import sighted
 from handfit.hand.held_body import Body
-from handfit.hand.joints import DIGIT_JOINTS, Side
+from handfit.hand.joints import INDEX_MCP, Side
 from handfit.hand.pose import Placement, Pose
 from handfit.hand.priors import free_hand_prior
 from handfit.hand.profile import Profile
@@ -28,11 +28,11 @@ from handfit.hand.state import HandState
 
 _NETWORKS = "held-"
 _START_CONFIDENCE, _KEEP_CONFIDENCE, _TEACH_CONFIDENCE = 0.5, 0.15, 0.5
-_WIDE_KNEES, _NARROW_KNEES = frozen([0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.003]), frozen([0.008, 0.004, 0.003])
+_WIDE_KNEES = frozen([0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.003])
+_NARROW_KNEES = frozen([0.008, 0.004, 0.003])
 _LOOSENESS = 4  # many fingers are hidden, and a firm memory of them would make the labels late
 _GRIP_MEMORY = 20  # frames
 _RETRY_EVERY = 5  # frames, at which the object is also sought from the usual grip
-_INDEX_MCP = int(DIGIT_JOINTS[1, 0])
 
 
 class Holder(NamedTuple):
@@ -73,8 +73,9 @@ class HeldTracker:
         return HeldTracker(self.camera, self._holder, self._side, mirrored=self.mirrored)
 
     def restarted(self) -> "HeldTracker":
-        options = {"mirrored": self.mirrored, "profile": self.profile, "lock_shape": True}
-        again = HeldTracker(self.camera, self._holder, self._side, **options)  # type: ignore[arg-type]
+        again = HeldTracker(
+            self.camera, self._holder, self._side, mirrored=self.mirrored, profile=self.profile, lock_shape=True
+        )
         again._grip, again._grip_frames = self._grip, self._grip_frames
         return again
 
@@ -116,10 +117,8 @@ class HeldTracker:
             return
         coasted = Placement(proposal.crop.crop_from_camera, proposal.crop.crop_from_camera @ shift)
         body = self._fit_body(image, proposal, shapes, coasted.after(self.placement))
-        evidence, obstacle = (
-            evidence_of(observe(image, proposal), proposal),
-            Obstacle(self._holder.body, body.placement),
-        )
+        evidence = evidence_of(observe(image, proposal), proposal)
+        obstacle = Obstacle(self._holder.body, body.placement)
         attempt = Attempt(
             proposal, evidence, fit_onward(shapes.rig, evidence, coasted.of(hand.pose), _LOOSENESS * elapsed, obstacle)
         )
@@ -129,7 +128,7 @@ class HeldTracker:
 
     @staticmethod
     def _knuckle(shapes: ShapeFilter, pose: Pose) -> Placement:
-        return Placement(pose.basis, pose.position + pose.basis @ shapes.rig.spheres[_INDEX_MCP, :3])
+        return Placement(pose.basis, pose.position + pose.basis @ shapes.rig.spheres[INDEX_MCP, :3])
 
     def _fit_body(
         self, image: DepthImage, proposal: Proposal, shapes: ShapeFilter, previous: Placement | None
@@ -140,7 +139,8 @@ class HeldTracker:
         starts = [] if previous is None else [(previous, _NARROW_KNEES)]
         if previous is None or self._clock.frames % _RETRY_EVERY == 0:
             starts.append((knuckle.after(self._holder.grip.inverse), _WIDE_KNEES))
-        starts += [(expected, _NARROW_KNEES)] * bool(self._grip_frames)
+        if self._grip_frames:
+            starts.append((expected, _NARROW_KNEES))
         return min(
             (fit_body(points, body, start, expected, knees) for start, knees in starts), key=lambda fit: fit.energy
         )

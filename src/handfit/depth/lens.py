@@ -38,9 +38,13 @@ def pixel_of(lens: Lens, point: Vector) -> tuple[float, float]:
 
 
 @helper
+def in_range(depth: float) -> float:
+    return depth if (depth > NEAREST) & (depth < FARTHEST) else 0.0
+
+
+@helper
 def depth_at(image: DepthImage, u: int, v: int) -> float:
     """In metres, or zero where there is no data."""
     if u < 0 or v < 0 or v >= image.pixels.shape[0] or u >= image.pixels.shape[1]:
         return 0.0
-    depth: float = image.pixels[v, u] * image.unit
-    return depth if NEAREST < depth < FARTHEST else 0.0
+    return in_range(image.pixels[v, u] * image.unit)

@@ -71,8 +71,8 @@ def _hand_points(image: DepthImage, crop: Crop, patch: Patch, mask: Array) -> Ar
 
 
 @helper
-def _spread(distances: Array) -> None:
-    """A chamfer distance transform in two sweeps. Only the step along a row depends on the pixel before it."""
+def _sweep(distances: Array) -> None:
+    """Carry chamfer distances down and up the rows. No step runs along a row, so a row is one vector operation."""
     size = len(distances)
     for direction in (1, -1):
         for step in range(1, size):
@@ -83,18 +83,23 @@ def _spread(distances: Array) -> None:
                 straight = before[j + 1] + np.float32(1.0)
                 nearest = diagonal if diagonal < straight else straight
                 line[j + 1] = nearest if nearest < line[j + 1] else line[j + 1]
-            running = np.float32(size)
-            for k in range(size):
-                j = k if direction > 0 else size - 1 - k
-                running = running + np.float32(1.0) if running + np.float32(1.0) < line[j] else line[j]
-                line[j] = running
+
+
+@helper
+def _spread(distances: Array, result: Array) -> None:
+    """The distance transform of `distances`, transposed."""
+    _sweep(distances)
+    for i in range(len(result)):
+        for j in range(len(result)):
+            result[i, j] = distances[j, i]
+    _sweep(result)
 
 
 @kernel
 def _clearance(crop: Crop, patch: Patch, mask: Array, farthest: float) -> Array:
     """Background is where the hand surely is not: nothing hides it there, and the sensor has not just missed it."""
     size = len(patch.depth)
-    distances = np.zeros((2, size, size), np.float32)
+    seeds, distances = np.zeros((2, size, size), np.float32), np.empty((2, size, size), np.float32)
     for i in range(size):
         for j in range(size):
             depth, log_odds = patch.depth[i, j], _mask_at(mask, i, j)
@@ -102,9 +107,9 @@ def _clearance(crop: Crop, patch: Patch, mask: Array, farthest: float) -> Array:
                 is_background = patch.source[i, j] != OUTSIDE and log_odds < 1.0
             else:
                 is_background = depth > crop.distance + crop.half_size or (depth > farthest and log_odds < 0.0)
-            distances[1 if is_background else 0, i, j] = size
-    _spread(distances[0])
-    _spread(distances[1])
+            seeds[1 if is_background else 0, j, i] = size
+    _spread(seeds[0], distances[0])
+    _spread(seeds[1], distances[1])
     clearance = distances[0]
     for i in range(size):
         for j in range(size):
@@ -113,7 +118,6 @@ def _clearance(crop: Crop, patch: Patch, mask: Array, farthest: float) -> Array:
 
 
 def observe(image: DepthImage, proposal: Proposal) -> Observation:
-
     crop, patch = proposal.crop, proposal.patch
     return Observation(
         _hand_points(image, crop, patch, proposal.mask),

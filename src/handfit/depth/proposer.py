@@ -10,15 +10,15 @@ from handfit.depth.crop import Crop, Patch, crop_around, cut, features
 from handfit.depth.finder import Sighting
 from handfit.depth.framing import PROPOSER_HALF_SIZE, PROPOSER_SIZE, centre_of, heading_of
 from handfit.depth.lens import DepthImage, pixel_of
-from handfit.hand.joints import DIGIT_JOINTS, WRIST, Side
+from handfit.hand.bones import PARENTS
+from handfit.hand.joints import JOINT_COUNT, Side
 from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
 from handfit.runtime import shipped_network
 from handfit.vectors import row
 
 _MARGIN = 0.01
 _CONVINCING, _EXPECTED, _RARE_SIZE = 5.0, 2.0, 3.0  # log-odds
-_LINK_STARTS = np.r_[DIGIT_JOINTS[:, :3].ravel(), [WRIST] * 5]
-_LINK_ENDS = np.r_[DIGIT_JOINTS[:, 1:].ravel(), DIGIT_JOINTS[:, 0]]
+_LINKS = np.eye(JOINT_COUNT)[1:] - np.eye(JOINT_COUNT)[PARENTS[1:]]  # from each joint's parent to it
 _AVERAGE = Shape.average().values
 _AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())
 
@@ -57,7 +57,8 @@ class Proposal(NamedTuple):
     @property
     def sighting(self) -> Sighting:
         joints = self.joints @ self.crop.crop_from_camera
-        links = np.linalg.norm(joints[_LINK_ENDS] - joints[_LINK_STARTS], axis=1).sum()
+        offsets = _LINKS @ joints
+        links = np.sqrt(np.vecdot(offsets, offsets)).sum()
         return Sighting(centre_of(joints), heading_of(joints), AVERAGE_LENGTH * links / _AVERAGE_LINKS)
 
 

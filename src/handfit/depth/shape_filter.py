@@ -5,6 +5,7 @@ pose marginalised out, so a straight finger says nothing about where its joints 
 as the shape improves, and one that fits worse than the others loses its say: no frame's mistake is permanent.
 """
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -112,9 +113,9 @@ class ShapeFilter:
         else:
             precision, mean = self._known_precision, self._start.shape.values
         misfits = np.array([keyframe.fit.misfit for keyframe in self._keyframes])
-        weights = _FRAME_WEIGHT * np.minimum(np.median(misfits) / misfits, 1.0) ** 4
+        weights = _FRAME_WEIGHT * np.minimum(statistics.median(misfits.tolist()) / misfits, 1.0) ** 4
         pull = precision @ mean + weights @ self._pulls[: len(weights)]
-        precision = precision + np.einsum("k,kij->ij", weights, self._information[: len(weights)])
+        precision = precision + np.tensordot(weights, self._information[: len(weights)], 1)
         reach = 3 * sizes * _POPULATION_SD
         self.shape = Shape(np.linalg.solve(precision, pull).clip(typical - reach, typical + reach))
         self.rig, self._precision = rig_of(self.shape), precision

@@ -53,10 +53,8 @@ def nearest_cones(points: Array, spheres: Array) -> tuple[Array, Array]:
 
 @kernel
 def add_points(sums: ConeSums, observation: Observation, spheres: Array) -> float:
-    weight, knee = (
-        observation.point_weight / (_POINT_SD * observation.scale) ** 2,
-        _POINT_KNEE * observation.scale,
-    )
+    weight = observation.point_weight / (_POINT_SD * observation.scale) ** 2
+    knee = _POINT_KNEE * observation.scale
     owners = nearest_cones(observation.points, spheres)[1]
     energy = 0.0
     for index in range(len(owners)):

@@ -16,7 +16,7 @@ from handfit.depth.particle.track import ParticleTrack
 from handfit.depth.shape_filter import ShapeFilter
 from handfit.depth.track import Shapes, Track, start_track
 from handfit.errors import HandfitError
-from handfit.hand.joints import SIDES, HandChoice, Side
+from handfit.hand.joints import HandChoice, Side, check_hand_choice
 from handfit.hand.profile import Profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
@@ -59,8 +59,7 @@ class DepthTracker:
             if method == "fit":
                 raise HandfitError("The fit method runs on the CPU alone. --backend cuda is for hmf, sop and sft.")
             new_scorer(self._particles)  # without a GPU, refuse before the first frame
-        if hand not in ("auto", *SIDES):
-            raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
+        check_hand_choice(hand)
         self.camera, self._hand, self.mirrored = camera, hand, mirrored
         self._shapes: Shapes | None = None
         if profile is not None or lock_shape:
@@ -134,9 +133,8 @@ class DepthTracker:
     def _search(self, image: DepthImage, time_s: float) -> AnyTrack | None:
         self.status = "looking for a hand"
         found = find_hands(image, self._clock.frames)
-        sightings = [s for s in found if all(math.dist(s.centre, c) > 0.35 * s.length for c in self._taken)][
-            :_MOST_SIGHTINGS
-        ]
+        free = [each for each in found if all(math.dist(each.centre, at) > 0.35 * each.length for at in self._taken)]
+        sightings = free[:_MOST_SIGHTINGS]
         if (lost := self._lost) is not None:
             sightings.sort(key=lambda sighting: math.dist(sighting.centre, lost.centre))
         for sighting in sightings:

@@ -65,7 +65,8 @@ def find_offset(
 
     products = sum(overlapped(one, other) for one, other in zip(felt.T, seen.T, strict=True))
     powers = (felt**2).sum(axis=1), (seen**2).sum(axis=1)
-    felt_power, seen_power = overlapped(powers[0], np.ones(len(seen))), overlapped(np.ones(len(felt)), powers[1])
+    felt_power = overlapped(powers[0], np.ones(len(seen)))
+    seen_power = overlapped(np.ones(len(felt)), powers[1])
     overlaps = overlapped(np.ones(len(felt)), np.ones(len(seen))) / min(len(felt), len(seen))
     # A short overlap can agree by chance, so it counts for less.
     agreement = products / np.sqrt((felt_power * seen_power).clip(min=1e-6)) * np.sqrt((overlaps / 0.7).clip(0, 1))

@@ -9,9 +9,9 @@ from handfit.errors import HandfitError
 from handfit.hand.bones import PARENTS, joint_frames
 from handfit.hand.equations import Equations, marginalised
 from handfit.hand.fitting import Targets, fit_to_targets, target_equations
-from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT, PALM_JOINTS
+from handfit.hand.joints import JOINT_COUNT, PALM_JOINTS
 from handfit.hand.pose import Pose
-from handfit.hand.priors import AnglePrior, free_hand_prior
+from handfit.hand.priors import free_hand_prior
 from handfit.hand.shape import Shape, is_plausible_length, shape_covariance
 from handfit.hand.skeleton import pose_from_joints
 from handfit.hand.state import HandState
@@ -22,7 +22,7 @@ _FEWEST_MARKERS = 5
 _KEYFRAMES, _SHAPE_ROUNDS = 30, 5
 _SIZES = np.linspace(0.12, 0.26, 8)
 _LONGEST_BRIDGE = 0.15  # seconds; a marker that is hidden for no longer is joined up by a line
-_STEADINESS = np.eye(ANGLE_COUNT) / np.radians(12) ** 2
+_STEADINESS = 1 / np.radians(12) ** 2
 
 
 class MarkerTracks(NamedTuple):
@@ -47,10 +47,7 @@ def _fitted(rig: Rig, before: Pose | None, points: Array, marker_radius: float) 
     prior = free_hand_prior(0.3)
     pose = before or pose_from_joints(rig, _targets(rig, None, points, marker_radius), prior, prior.mean)
     if before is not None:
-        precision = prior.precision + _STEADINESS
-        prior = AnglePrior(
-            np.linalg.solve(precision, prior.precision @ prior.mean + _STEADINESS @ before.angles), precision
-        )
+        prior = prior.near(before.angles, _STEADINESS)
     for _ in range(2 if before else 3):  # the offsets turn with the pose
         pose = fit_to_targets(rig, pose, _targets(rig, pose, points, marker_radius), prior, 6)
     return pose

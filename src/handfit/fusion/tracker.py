@@ -14,7 +14,7 @@ from handfit.controller.tracker import ControllerTracker
 from handfit.depth.camera import Camera
 from handfit.fusion.held import LONGEST_GAP, View, check_is_not_round, held_tracker, look
 from handfit.hand.joints import JOINT_COUNT, HandChoice
-from handfit.hand.pose import MIRROR, Placement
+from handfit.hand.pose import Placement
 from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
 
@@ -53,7 +53,7 @@ class FusedTracker:
         self.controller = self.touch.controller
         check_is_not_round(self.controller)
         self.sight = held_tracker(camera, self.controller, mirrored=mirrored, profile=profile, lock_shape=lock_shape)
-        self._mirror = Placement(MIRROR if self.controller.side == "left" else np.eye(3), np.zeros(3))
+        self._mirror = Placement.onto_side(self.controller.side)
         self._forget()
         self.status = "waiting for a sample"
 
@@ -70,7 +70,8 @@ class FusedTracker:
         again = copy.copy(self)
         if (profile := self.sight.profile) is not None:
             self.touch.adopt(profile)
-        again.touch, again.sight = self.touch.restarted(), self.sight.restarted() if profile else self.sight.fresh()
+        again.touch = self.touch.restarted()
+        again.sight = self.sight.restarted() if profile else self.sight.fresh()
         again._forget()
         return again
 
@@ -82,14 +83,14 @@ class FusedTracker:
             self.touch.adopt(profile)
             self._shape_time = time_s
 
+    def _is_in_view(self, time_s: float) -> bool:
+        views = self._views
+        return bool(views) and views[0].time_s - LONGEST_GAP / 4 <= time_s <= views[-1].time_s + LONGEST_GAP / 2
+
     def update(self, counts: Array, time_s: float) -> HandState | None:
         """`counts` of NaN say that the controller is silent."""
         elapsed, self._time_s = min(time_s - self._time_s, 0.1), time_s
-        if (
-            not self._views
-            or not time_s - self._views[0].time_s >= -LONGEST_GAP / 4
-            or time_s - self._views[-1].time_s > LONGEST_GAP / 2
-        ):
+        if not self._is_in_view(time_s):
             hand = self.touch.update(counts, time_s, lambda estimate: self._corrected(estimate, elapsed))
             self.status = f"{self.touch.status}, without the camera"
             return hand and replace(hand, pose=hand.pose._replace(position=_NOWHERE))
@@ -113,7 +114,8 @@ class FusedTracker:
 
     def _blended(self, estimate: Estimate, joints: Array, view: View, elapsed: float) -> Estimate:
         errors = np.where(view.hand.seen, _SEEN_ERROR, _HIDDEN_ERROR)[:, None] / max(view.hand.confidence, 0.2) ** 2
-        felt, felt_errors = estimate.joints.reshape(-1, 3) + self._bias, estimate.errors[:, None].clip(max=1)
+        felt = estimate.joints.reshape(-1, 3) + self._bias
+        felt_errors = estimate.errors[:, None].clip(max=1)
         miss = joints - felt
         # Where the two differ by far more than either should err, the camera has usually mixed up two fingers.
         errors = errors * np.maximum(

@@ -87,10 +87,10 @@ def openxr_joints(rig: Rig, pose: Pose, seen: Array) -> OpenXRJoints:
     back /= np.linalg.norm(back, axis=1, keepdims=True)
     up = pose.basis[:, 1] - back * (back @ pose.basis[:, 1])[:, None]
     up /= np.linalg.norm(up, axis=1, keepdims=True)
-    frames[_METACARPALS], radii[_METACARPALS] = (
-        np.stack([np.cross(up, back), up, back], axis=-1),
-        rig.spheres[_CARPAL_SPHERES, 3],
-    )
+    frames[_METACARPALS] = np.stack([np.cross(up, back), up, back], axis=-1)
+    radii[_METACARPALS] = rig.spheres[_CARPAL_SPHERES, 3]
     middle = [_MIDDLE_METACARPAL, _MIDDLE_METACARPAL + 1]
-    positions[0], frames[0], radii[0] = positions[middle].mean(axis=0), frames[_MIDDLE_METACARPAL], radii[middle].mean()
+    positions[0] = positions[middle].mean(axis=0)
+    frames[0] = frames[_MIDDLE_METACARPAL]
+    radii[0] = radii[middle].mean()
     return OpenXRJoints(positions, quaternions(frames), radii, np.r_[seen[MIDDLE_MCP], seen[_JOINT_OF_OPENXR[1:]]])

@@ -91,7 +91,10 @@ def chain(sums: ConeSums, jacobian: Array) -> tuple[Array, Array]:
     """The gradient and Hessian over the unknowns of `jacobian`."""
     size = jacobian.shape[2]
     gradient, hessian = np.zeros(size), np.zeros((size, size))
-    unknowns, slopes, moment, weighted = np.empty(size, np.uint64), np.empty((size, 8)), np.empty((8, 8)), np.empty(8)
+    unknowns = np.empty(size, np.uint64)
+    slopes = np.empty((size, 8))
+    moment = np.empty((8, 8))
+    weighted = np.empty(8)
     for cone in range(CONE_COUNT):
         for i in range(8):
             for j in range(8):

@@ -1,10 +1,11 @@
 """Names, order and limits of the joints and their angles."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from handfit.compiled import frozen
+from handfit.compiled import Array, frozen
+from handfit.errors import HandfitError
 
 Side = Literal["left", "right"]
 HandChoice = Literal["auto", "left", "right"]
@@ -32,6 +33,7 @@ POSE_SIZE = 6 + ANGLE_COUNT  # a shift, a turn, then the angles
 
 WRIST = 0
 THUMB_TIP = JOINT_NAMES.index("thumb_tip")
+INDEX_MCP = JOINT_NAMES.index("index_mcp")
 MIDDLE_MCP = JOINT_NAMES.index("middle_mcp")
 DIGIT_JOINTS = frozen(np.arange(1, JOINT_COUNT).reshape(5, 4), np.int64)  # (digit, base to tip)
 PALM_JOINTS = frozen([WRIST, *DIGIT_JOINTS[:, 0]], np.int64)  # these move as one rigid body
@@ -45,6 +47,15 @@ _LIMITS_DEG = [
     [(-35, 100), (-45, 18), (-8, 110), (-12, 90)],
 ]
 LOWER_LIMITS, UPPER_LIMITS = (frozen(limits) for limits in np.radians(_LIMITS_DEG).reshape(ANGLE_COUNT, 2).T)
+
+
+def within_limits(angles: Array) -> Array:
+    return np.asarray(angles.clip(LOWER_LIMITS, UPPER_LIMITS))
+
+
+def check_hand_choice(hand: str) -> None:
+    if hand not in get_args(HandChoice):
+        raise HandfitError(f"The hand is auto, left or right, not {hand!r}.")
 
 
 def other_side(side: Side) -> Side:

@@ -18,7 +18,7 @@ _REST_TURNS = frozen(np.radians([(35, -12, 60), (0, 0, 3), (0, 0, 0), (0, 0, -6)
 # The thumb's saddle joint turns the pad toward the fingers as it flexes and abducts.
 _ROLL_PER_FLEXION, _ROLL_PER_ABDUCTION = 0.3, 0.2
 THUMB_ROLL_PER_ANGLE = frozen([_ROLL_PER_FLEXION, _ROLL_PER_ABDUCTION])
-_BONE_ORIGIN = frozen([0, *DIGIT_JOINTS[:, :3].ravel()], np.int64)
+BONE_ORIGIN = frozen([0, *DIGIT_JOINTS[:, :3].ravel()], np.int64)  # the joint at which each bone starts
 
 
 class Placed(NamedTuple):
@@ -83,7 +83,7 @@ def place(rig: Rig, pose: Pose) -> Placed:
         bone = SPHERE_BONE[sphere]
         offset = transformed(placed.frames[bone], row(rig.spheres, sphere))
         for i in range(3):
-            placed.spheres[sphere, i] = placed.spheres[_BONE_ORIGIN[bone], i] + offset[i]
+            placed.spheres[sphere, i] = placed.spheres[BONE_ORIGIN[bone], i] + offset[i]
         placed.spheres[sphere, 3] = rig.spheres[sphere, 3]
     return placed
 
@@ -109,11 +109,11 @@ def _fill_shape_columns(jacobian: Array, placed: Placed, sphere: int) -> None:
             (SPHERE_BASIS[sphere, 0, value], SPHERE_BASIS[sphere, 1, value], SPHERE_BASIS[sphere, 2, value]),
         )
         for i in range(3):
-            jacobian[sphere, i, column] = jacobian[_BONE_ORIGIN[bone], i, column] + motion[i]
+            jacobian[sphere, i, column] = jacobian[BONE_ORIGIN[bone], i, column] + motion[i]
         jacobian[sphere, 3, column] = SPHERE_BASIS[sphere, 3, value]
     if 1 <= bone <= 3:
         axis = (placed.frames[1, 0, _Z], placed.frames[1, 1, _Z], placed.frames[1, 2, _Z])
-        lever = minus(row(placed.spheres, sphere), row(placed.spheres, _BONE_ORIGIN[1]))
+        lever = minus(row(placed.spheres, sphere), row(placed.spheres, BONE_ORIGIN[1]))
         _set_motion(jacobian, sphere, POSE_SIZE + THUMB_ROLL, cross(axis, lever))
 
 

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.hand.joints import DIGIT_JOINTS, WRIST
+from handfit.hand.kinematics import BONE_ORIGIN
 from handfit.hand.surface import CONE_COUNT, CONES, DIGIT_CONE_COUNT, SPHERE_BONE
 
 _AROUND, _RINGS = 14, 5  # on each of a cone's two caps
-_JOINT_OF_BONE = np.array([WRIST, *DIGIT_JOINTS[:, :3].ravel()])
 
 
 class Mesh(NamedTuple):
@@ -37,14 +36,11 @@ def surface_mesh(spheres: Array) -> Mesh:
     turns = np.linspace(0, 2 * np.pi, _AROUND, endpoint=False)[:, None]
     around = np.cos(turns) * first[:, None] + np.sin(turns) * np.cross(axes, first)[:, None]
     waist = np.arcsin(((ends[:, 0, 3:] - ends[:, 1, 3:]) / lengths).clip(-1, 1))  # where the side touches both spheres
-    latitudes = np.hstack([*np.linspace(-np.pi / 2, waist, _RINGS), *np.linspace(waist, np.pi / 2, _RINGS)])[
-        ..., None, None
-    ]
+    latitudes = np.hstack([*np.linspace(-np.pi / 2, waist, _RINGS), *np.linspace(waist, np.pi / 2, _RINGS)])
+    latitudes = latitudes[..., None, None]
     normals = np.cos(latitudes) * around[:, None] + np.sin(latitudes) * axes[:, None, None]
     owners = np.repeat(ends, _RINGS, axis=1)[:, :, None]
     bones = SPHERE_BONE[CONES]
     bones[:DIGIT_CONE_COUNT, 0] = bones[:DIGIT_CONE_COUNT, 1]
     vertices = owners[..., :3] + owners[..., 3:] * normals
-    return Mesh(
-        vertices.reshape(-1, 3), normals.reshape(-1, 3), _faces(), _JOINT_OF_BONE[bones].repeat(_RINGS * _AROUND)
-    )
+    return Mesh(vertices.reshape(-1, 3), normals.reshape(-1, 3), _faces(), BONE_ORIGIN[bones].repeat(_RINGS * _AROUND))

@@ -28,7 +28,8 @@ def compare(estimates: Array, truth: Array) -> dict[str, float | None]:
     Nothing is aligned. The wrist is left out, because data sets disagree on where it is.
     """
     labelled = np.asarray(np.isfinite(truth[:, 1:]).all(axis=2))
-    present, reported = np.asarray(labelled.any(axis=1)), np.asarray(np.isfinite(estimates[:, 1:]).all(axis=(1, 2)))
+    present = np.asarray(labelled.any(axis=1))
+    reported = np.asarray(np.isfinite(estimates[:, 1:]).all(axis=(1, 2)))
     if not present.any():
         raise HandfitError("The labels show no hand in any frame, so there is nothing to measure.")
     errors = 1000 * np.linalg.norm(estimates - truth, axis=-1)

@@ -8,7 +8,8 @@ from handfit.compiled import Array, frozen
 from handfit.hand.joints import ANGLE_COUNT, Side
 
 MIRROR = frozen(np.diag([-1.0, 1.0, 1.0]))
-_HANDEDNESS = {"right": frozen(np.eye(3)), "left": MIRROR}
+HANDEDNESS = {"right": frozen(np.eye(3)), "left": MIRROR}  # from a right hand to that side, and back
+UPRIGHT_FROM_CAMERA = frozen(np.diag([1.0, -1.0, -1.0]))  # to y up
 
 
 class Pose(NamedTuple):
@@ -28,10 +29,14 @@ class Pose(NamedTuple):
     ) -> "Pose":
         """From the wrist's proper rotation. The default is a flat hand at the origin."""
         return cls(
-            (np.eye(3) if rotation is None else rotation) @ _HANDEDNESS[side],
+            (np.eye(3) if rotation is None else rotation) @ HANDEDNESS[side],
             np.zeros(3) if position is None else np.array(position, dtype=float),
             np.zeros(ANGLE_COUNT) if angles is None else np.array(angles, dtype=float),
         )
+
+    def at(self, index: int) -> "Pose":
+        """One of several poses whose parts are stacked."""
+        return Pose(self.basis[index], self.position[index], self.angles[index])
 
     @property
     def side(self) -> Side:
@@ -41,7 +46,7 @@ class Pose(NamedTuple):
     @property
     def rotation(self) -> Array:
         """The wrist's frame, right-handed on both sides."""
-        return np.asarray(self.basis @ _HANDEDNESS[self.side])
+        return np.asarray(self.basis @ HANDEDNESS[self.side])
 
     def seen_through(self, new_from_old: Array) -> "Pose":
         """The same hand in other axes, which may be mirrored."""
@@ -53,6 +58,11 @@ class Placement(NamedTuple):
 
     rotation: Array  # (3, 3)
     position: Array  # (3,)
+
+    @classmethod
+    def onto_side(cls, side: Side) -> "Placement":
+        """From a right hand's frame to that of `side`, and back."""
+        return cls(HANDEDNESS[side], np.zeros(3))
 
     @classmethod
     def between(cls, old: Pose, new: Pose) -> "Placement":

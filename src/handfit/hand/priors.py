@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.hand.joints import ANGLE_COUNT, LOWER_LIMITS, UPPER_LIMITS
+from handfit.hand.joints import ANGLE_COUNT, within_limits
+from handfit.hand.solver import solve_in_place
 
+_IDENTITY = np.eye(ANGLE_COUNT)
 _FULL_SPREAD_DEG = np.array([15.0, 2.0, -11.0, -27.0])
 _TENDON_SLACK_DEG = 60.0  # neighbouring knuckles share tendons, so their flexions differ by no more
 
@@ -15,6 +17,12 @@ _TENDON_SLACK_DEG = 60.0  # neighbouring knuckles share tendons, so their flexio
 class AnglePrior(NamedTuple):
     mean: Array  # (20,)
     precision: Array  # (20, 20)
+
+    def near(self, angles: Array, stiffness: float) -> "AnglePrior":
+        """This prior, given that the hand is close to `angles`: `stiffness` is each one's inverse variance."""
+        precision, mean = self.precision + stiffness * _IDENTITY, self.precision @ self.mean + stiffness * angles
+        solve_in_place(precision.copy(), mean[None])
+        return AnglePrior(mean, precision)
 
 
 def _curls(rng: np.random.Generator, count: int) -> Array:
@@ -59,7 +67,7 @@ def sample_angles(rng: np.random.Generator, count: int) -> Array:
     """(count, 20) angles within the limits. Digits may overlap: `simulate.motion` parts them."""
     curls = _curls(rng, count)
     degrees = np.concatenate([_thumb_angles_deg(rng, curls)[:, None], _finger_angles_deg(rng, curls)], axis=1)
-    return np.asarray(np.radians(degrees).reshape(count, ANGLE_COUNT).clip(LOWER_LIMITS, UPPER_LIMITS))
+    return within_limits(np.radians(degrees).reshape(count, ANGLE_COUNT))
 
 
 @cache

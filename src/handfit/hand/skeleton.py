@@ -7,9 +7,9 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.errors import HandfitError
 from handfit.hand.fitting import Targets, fit_to_targets, rigid_fit
-from handfit.hand.joints import DIGIT_JOINTS, JOINT_COUNT, PALM_JOINTS
+from handfit.hand.joints import DIGIT_JOINTS, JOINT_COUNT, PALM_JOINTS, Side
 from handfit.hand.kinematics import place, sphere_jacobian
-from handfit.hand.pose import Pose
+from handfit.hand.pose import MIRROR, Pose
 from handfit.hand.priors import AnglePrior, free_hand_prior
 from handfit.hand.shape import AVERAGE_LENGTH, SHAPE_SIZE, Shape, shape_covariance
 from handfit.hand.surface import Rig, rig_of
@@ -75,8 +75,8 @@ def poses_from_joints(shape: Shape, joints: Array, error: float = 0.003) -> list
     return poses
 
 
-def is_left(shape: Shape, joints: Array) -> bool:
-    """Whether joints (frame, 21, 3) fit the model better in a mirror."""
+def side_of(shape: Shape, joints: Array) -> Side:
+    """Left if joints (frame, 21, 3) fit the model better in a mirror."""
     whole = joints[np.isfinite(joints).all(axis=(1, 2))]
     sample, rig = whole[:: len(whole) // 20 + 1], rig_of(shape)
 
@@ -84,4 +84,4 @@ def is_left(shape: Shape, joints: Array) -> bool:
         fits = [place(rig, pose).spheres[:JOINT_COUNT, :3] for pose in poses_from_joints(shape, frames) if pose]
         return float(np.abs(np.reshape(fits, frames.shape) - frames).sum())
 
-    return misfit(sample * [-1, 1, 1]) < misfit(sample)
+    return "left" if misfit(sample @ MIRROR) < misfit(sample) else "right"

@@ -113,6 +113,7 @@ SPHERE_BASIS = frozen([sphere.basis for sphere in _SPHERES.values()])  # (sphere
 CONES = frozen([[SPHERE_NAMES.index(name) for name in ends] for ends in _CONES], np.int64)
 CONE_COUNT = len(CONES)
 DIGIT_CONE_COUNT = len(BONE_NAMES)
+PALM_CONES = frozen(np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)), np.int64)
 JOINT_ENDS = frozen([np.argwhere(joint == CONES)[0] for joint in range(len(JOINT_NAMES))], np.int64)  # (cone, end)
 
 

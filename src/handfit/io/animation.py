@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handfit.compiled import Array, frozen
+from handfit.compiled import Array
 from handfit.errors import HandfitError
 from handfit.frames import Frame
 from handfit.hand.bones import joint_frames, local_turns, quaternions, rest_offsets
 from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT, SIDES, Side
-from handfit.hand.pose import Pose
+from handfit.hand.pose import UPRIGHT_FROM_CAMERA, Pose
 from handfit.hand.shape import Shape
 from handfit.hand.surface import Rig, rig_of
 
-_UPRIGHT_FROM_CAMERA = frozen(np.diag([1.0, -1.0, -1.0]))  # both formats have y up
 _POSE = np.dtype([("basis", float, (3, 3)), ("position", float, 3), ("angles", float, ANGLE_COUNT)])
 _RECORD = np.dtype([("time_s", float), ("is_there", bool, len(SIDES)), ("poses", _POSE, len(SIDES))])
 
@@ -40,12 +39,13 @@ class Clip(NamedTuple):
 def _clip(records: Array, side: Side, shape: Shape, axes: Array) -> Clip:
     is_there, rig = records["is_there"][:, SIDES.index(side)], rig_of(shape)
     rest_joints, rest_frames = joint_frames(rig, Pose.of(side))
-    wrists, turns = np.empty((len(records), 3), np.float32), np.empty((len(records), JOINT_COUNT, 4), np.float32)
-    for row, shown in enumerate(
-        np.maximum.accumulate(np.maximum(is_there * np.arange(len(records)), is_there.argmax()))
-    ):
+    wrists = np.empty((len(records), 3), np.float32)
+    turns = np.empty((len(records), JOINT_COUNT, 4), np.float32)
+    last_tracked = np.maximum.accumulate(np.maximum(is_there * np.arange(len(records)), is_there.argmax()))
+    for row, shown in enumerate(last_tracked):
         pose = Pose(*map(np.array, records["poses"][shown, SIDES.index(side)].tolist())).seen_through(axes)
-        wrists[row], turns[row] = pose.position, quaternions(local_turns(joint_frames(rig, pose)[1], rest_frames))
+        wrists[row] = pose.position
+        turns[row] = quaternions(local_turns(joint_frames(rig, pose)[1], rest_frames))
     return Clip(side, rig, rest_offsets(rest_joints), np.array(is_there), wrists, turns)
 
 
@@ -69,6 +69,7 @@ def animation_writer(
         if not shapes:
             raise NothingToAnimateError("No frame has a hand.")
         spool.seek(0)
-        records, axes = np.frombuffer(spool.read(), _RECORD), _UPRIGHT_FROM_CAMERA if space == "camera" else np.eye(3)
+        records = np.frombuffer(spool.read(), _RECORD)
+        axes = UPRIGHT_FROM_CAMERA if space == "camera" else np.eye(3)
         clips = [_clip(records, side, shapes[side], axes) for side in SIDES if side in shapes]
         save(path, records["time_s"] - records["time_s"][0], clips)

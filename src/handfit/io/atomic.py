@@ -67,5 +67,6 @@ def filling(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with _scratch(folder) as scratch:
             yield Path(scratch)
-            for entry in list(Path(scratch).iterdir()):
+            # A folder opens by its JSON file, so one that a kill leaves half moved is refused, and not misread.
+            for entry in sorted(Path(scratch).iterdir(), key=lambda entry: entry.suffix == ".json"):
                 entry.rename(folder / entry.name)

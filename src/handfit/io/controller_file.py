@@ -1,4 +1,4 @@
-"""Writing a controller file. `Controller.load` reads one."""
+"""The controller file that a recording carries. `Controller.load` reads one."""
 
 from pathlib import Path
 
@@ -6,6 +6,13 @@ import tomli_w
 
 from handfit.controller.layout import Controller
 
+_NAME = "controller.toml"
 
-def write_controller(path: Path, controller: Controller) -> None:
-    path.write_text(tomli_w.dumps(controller.model_dump(exclude_none=True)), encoding="utf-8")
+
+def controller_beside(signals: str | Path) -> Path | None:
+    path = Path(signals).with_name(_NAME)
+    return path if path.is_file() else None
+
+
+def write_controller(folder: Path, controller: Controller) -> None:
+    (folder / _NAME).write_text(tomli_w.dumps(controller.model_dump(exclude_none=True)), encoding="utf-8")

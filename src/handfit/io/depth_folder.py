@@ -1,8 +1,8 @@
 """A folder of 16-bit images with `camera.json`, and optionally `times.csv`."""
 
 import re
+import zlib
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -11,9 +11,9 @@ from PIL import Image
 from handfit.compiled import Array
 from handfit.depth.camera import Camera
 from handfit.errors import HandfitError
-from handfit.io.depth_image import IMAGE_SUFFIXES, check_float_unit, read_depth_image
+from handfit.io.depth_image import IMAGE_SUFFIXES, check_float_unit
 from handfit.io.growing import growing
-from handfit.io.recording import DepthFrames, Overrides, Recording
+from handfit.io.recording import ImageFiles, Overrides
 from handfit.io.tables import read_rows
 
 _UNFINISHED = ".unfinished"  # the image that is being written; the last row of times.csv may be waiting for it
@@ -58,10 +58,14 @@ def _file_named(folder: Path, name: str) -> Path | None:
 
 def camera_beside(folder: Path, overrides: Overrides) -> dict[str, Any]:
     """The keys of the folder's `camera.json`. A faulty one does not matter if the user has named another."""
-    if (path := _file_named(folder, "camera.json")) is not None:
-        with suppress(*[HandfitError] * (overrides.camera is not None)):
-            return Camera.load(path).model_dump(exclude_none=True)
-    return {}
+    if (path := _file_named(folder, "camera.json")) is None:
+        return {}
+    try:
+        return Camera.load(path).model_dump(exclude_none=True)
+    except HandfitError:
+        if overrides.camera is None:
+            raise
+        return {}
 
 
 def even_times(source: Path, count: int, camera: Camera) -> list[float]:
@@ -72,30 +76,21 @@ def even_times(source: Path, count: int, camera: Camera) -> list[float]:
     return [index / camera.fps for index in range(count)]
 
 
-class DepthFolder(Recording):
+class DepthFolder(ImageFiles):
     def __init__(self, path: Path, overrides: Overrides = Overrides()) -> None:  # noqa: B008
         self.path = path
         try:
             names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
         except OSError as error:
             raise HandfitError(f"Cannot open {path}: {error.strerror}. Name a folder of depth images.") from error
-        self._names = _in_order([name for name in names if name.lower().endswith(IMAGE_SUFFIXES)])
-        if not self._names:
+        names = _in_order([name for name in names if name.lower().endswith(IMAGE_SUFFIXES)])
+        if not names:
             raise HandfitError(f"{path} holds no depth images. They must be 16-bit {', '.join(IMAGE_SUFFIXES)} files.")
-        self.camera, listing = overrides.applied(path, camera_beside(path, overrides)), _file_named(path, "times.csv")
-        self._times = _listed_times(listing, self._names) if listing else even_times(path, len(self), self.camera)
-        check_float_unit(path, self.read(0), self.camera)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def read(self, index: int) -> Array:
-        path = self.path / self._names[index]
-        return read_depth_image(path, path, self.camera)
-
-    def frames(self) -> DepthFrames:
-        for index, time_s in enumerate(self._times):
-            yield time_s, self.read(index)
+        self.camera = overrides.applied(path, camera_beside(path, overrides))
+        listing = _file_named(path, "times.csv")
+        times = _listed_times(listing, names) if listing else even_times(path, len(names), self.camera)
+        self.listing = [(time_s, path / name) for time_s, name in zip(times, names, strict=True)]
+        check_float_unit(path, self.read(0)[1], self.camera)
 
 
 def write_depth_folder(folder: Path, camera: Camera, frames: Iterable[tuple[float, Array]]) -> None:
@@ -105,6 +100,6 @@ def write_depth_folder(folder: Path, camera: Camera, frames: Iterable[tuple[floa
         append("file,time_s\n")
         for index, (time_s, depth) in enumerate(frames):
             name, kind = (f"{index:06d}.tif", "TIFF") if depth.dtype.kind == "f" else (f"{index:06d}.png", "PNG")
-            Image.fromarray(depth).save(folder / _UNFINISHED, kind, compress_level=1)
+            Image.fromarray(depth).save(folder / _UNFINISHED, kind, compress_level=1, compress_type=zlib.Z_RLE)
             append(f"{name},{time_s:.6f}\n")
             (folder / _UNFINISHED).replace(folder / name)

@@ -63,7 +63,8 @@ class _Gloves:
     def __init__(self, address: Address) -> None:
         address.allow(["hand", "invert_splay", "max", "baud"])
         self._address, self._is_pipe = address, address.place.lower() == "pipe"
-        self._sign, self._top = 1 - 2 * address.number("invert_splay", 0, 0, 1), address.number("max", 4095, 1, 65535)
+        self._sign = 1 - 2 * address.number("invert_splay", 0, 0, 1)
+        self._top = address.number("max", 4095, 1, 65535)
         self._side = address.options.get("hand")
         if self._side not in (None, *SIDES):
             raise HandfitError(f"In {address.text}, hand is left or right.")

@@ -30,10 +30,6 @@ class LiveSource(ABC):
     def samples(self) -> Samples:
         """Read the device, and look at `is_stopped` at least every `POLL_SECONDS`."""
 
-    @property
-    def backlog(self) -> int:
-        return len(self._waiting)
-
     def stop(self) -> None:
         self.is_stopped = True
 
@@ -65,10 +61,8 @@ class LiveSource(ABC):
             except Exception as error:
                 arrivals.put(error)
 
-        readers, began = (
-            [threading.Thread(target=forward, args=[n], daemon=True) for n in range(len(sources))],
-            time.monotonic(),
-        )
+        readers = [threading.Thread(target=forward, args=[n], daemon=True) for n in range(len(sources))]
+        began = time.monotonic()
         for reader in readers:
             reader.start()
         try:

@@ -108,9 +108,8 @@ def read_c3d(path: Path) -> Capture:
     except (OSError, ValueError, RuntimeError) as error:
         raise HandfitError(f"{path} is missing, truncated or not a C3D file ({error}).") from error
     facts, points = capture["parameters"]["POINT"], capture["data"]["points"][:3].transpose(1, 2, 0)
-    points = np.where(points.any(axis=2, keepdims=True), points, np.nan) * _unit(
-        path, "".join(facts["UNITS"]["value"][:1])
-    )
+    unit = _unit(path, "".join(facts["UNITS"]["value"][:1]))
+    points = np.where(points.any(axis=2, keepdims=True), unit * points, np.nan)
     labels = [label for key in facts if key.startswith("LABELS") for label in facts[key]["value"]]
     times = (capture["header"]["points"]["first_frame"] + np.arange(points.shape[1])) / facts["RATE"]["value"][0]
     return Capture(times, dict(zip(labels, points, strict=False)), {})

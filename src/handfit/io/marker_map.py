@@ -8,11 +8,12 @@ import numpy as np
 import pydantic
 
 from handfit.compiled import Array
+from handfit.controller.layout import TypedSide
 from handfit.errors import HandfitError
 from handfit.fusion.markers import MarkerTracks
 from handfit.hand.fitting import rigid_fit
-from handfit.hand.joints import JOINT_COUNT, JOINT_NAMES, Side
-from handfit.hand.pose import MIRROR
+from handfit.hand.joints import JOINT_COUNT, JOINT_NAMES
+from handfit.hand.pose import HANDEDNESS
 from handfit.io.marker_files import Capture
 from handfit.validation import Settings, read_toml
 
@@ -35,13 +36,11 @@ def _named(things: Mapping[str, _Found], wanted: str, kind: str) -> _Found:
 
 class MarkerMap(Settings, frozen=True):
     format_version: Literal[1] = 1
-    side: Annotated[Side, pydantic.BeforeValidator(lambda side: str(side).strip().lower())] = "right"
+    side: TypedSide = "right"
     marker_diameter_mm: Annotated[float, pydantic.Field(ge=0, le=25)] = 3.0
     rigid_body: str | None = None  # whose pivot and axes are the controller's frame
     hand: dict[Annotated[str, pydantic.StringConstraints(to_lower=True)], str]
-    controller: dict[str, tuple[float, float, float]] = pydantic.Field(
-        default_factory=dict
-    )  # millimetres in the controller's frame
+    controller: dict[str, tuple[float, float, float]] = pydantic.Field(default_factory=dict)  # mm, in its own frame
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -89,9 +88,7 @@ class MarkerMap(Settings, frozen=True):
                     "The controller's rotation cannot be seen: no frame has its markers where the map puts them."
                 )
             points = (points - positions[:, None]) @ rotations
-        return MarkerTracks(
-            capture.times, points @ MIRROR if self.side == "left" else points, self.marker_diameter_mm / 2000
-        )
+        return MarkerTracks(capture.times, points @ HANDEDNESS[self.side], self.marker_diameter_mm / 2000)
 
 
 def _spans_a_plane(points: Array) -> bool:

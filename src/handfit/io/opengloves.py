@@ -20,9 +20,8 @@ def _curls_and_splays(hand: HandState, splay_sign: int) -> tuple[Array, Array]:
     """Curls (digit, 4) from 0 to 1 and splays (digit,) from -1 to 1. A finger's first bone is its metacarpal."""
     angles = hand.pose.angles.reshape(5, 4)
     curls = ((angles[:, [0, 2, 3]] - _OPEN) / (_FIST - _OPEN)).clip(0, 1)
-    return np.vstack([curls[0, [0, 1, 2, 2]], curls[1:, [0, 0, 1, 2]]]), (splay_sign * angles[:, 1] / _FULL_SPLAY).clip(
-        -1, 1
-    )
+    splays = (splay_sign * angles[:, 1] / _FULL_SPLAY).clip(-1, 1)
+    return np.vstack([curls[0, [0, 1, 2, 2]], curls[1:, [0, 0, 1, 2]]]), splays
 
 
 def alpha_line(hand: HandState, splay_sign: int, top: int) -> bytes:

@@ -31,9 +31,9 @@ _FARTHEST_JOINT = 50.0
 
 
 def _cells(hand: HandState, space: str) -> str:
-    numbers = np.r_[
-        hand.confidence, hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen
-    ]
+    numbers = np.concatenate(
+        [[hand.confidence], hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen]
+    )
     return f"{hand.side},{space},{_NUMBERS % tuple(numbers.tolist())}".replace("nan", "")
 
 

@@ -23,12 +23,13 @@ class RealSense(LiveSource):
 
     def __init__(self, which: str, overrides: Overrides) -> None:
         super().__init__(backlog_limit=1)
-        self._which, self._fps, self._playback = which, overrides.fps, None
+        self._which, self._fps = which, overrides.fps
         try:
             pipeline = rs.pipeline()
             profile = self._configuration().resolve(rs.pipeline_wrapper(pipeline))
             stream = profile.get_stream(rs.stream.depth).as_video_stream_profile()
-            lens, unit = stream.get_intrinsics(), profile.get_device().first_depth_sensor().get_depth_scale()
+            lens = stream.get_intrinsics()
+            unit = profile.get_device().first_depth_sensor().get_depth_scale()
         except RuntimeError as error:
             raise HandfitError(
                 f"No RealSense depth stream at realsense:{which} ({error}). Plug it into a USB 3 port and close "

@@ -13,7 +13,9 @@ import pydantic
 from handfit.compiled import Array
 from handfit.depth.camera import Camera
 from handfit.errors import HandfitError
-from handfit.validation import explained
+from handfit.io.depth_image import read_depth_image
+from handfit.threads import in_order
+from handfit.validation import Name, explained
 
 _FRAMES_AHEAD = 16  # in one batch, since waking the decoder costs a tenth of a frame's tracking
 DepthFrames = Generator[tuple[float, Array], None, None]
@@ -24,6 +26,12 @@ class Overrides(NamedTuple):
     depth_scale: float | None = None
     fps: float | None = None
     topic: str | None = None
+
+    @classmethod
+    def of(
+        cls, camera: Camera | Name | None, depth_scale: float | None, fps: float | None = None, topic: str | None = None
+    ) -> "Overrides":
+        return cls(Camera.load(camera) if isinstance(camera, Name) else camera, depth_scale, fps, topic)
 
     def applied(self, source: object, own: dict[str, Any]) -> Camera:
         """`own` is what the source says. A camera file replaces its lens, and its unit and rate if it has them."""
@@ -69,3 +77,22 @@ class Recording(ABC):
             finally:
                 with suppress(RuntimeError):  # the interpreter is ending, and starts no more work
                     decoder.submit(frames.close)
+
+
+class ImageFiles(Recording):
+    """Each frame is a file of its own, so several can be decoded at once."""
+
+    listing: list[tuple[float, Path]]
+
+    def __len__(self) -> int:
+        return len(self.listing)
+
+    def read(self, index: int) -> tuple[float, Array]:
+        time_s, path = self.listing[index]
+        return time_s, read_depth_image(path, path, self.camera)
+
+    def frames(self) -> DepthFrames:
+        yield from map(self.read, range(len(self)))
+
+    def __iter__(self) -> Iterator[tuple[float, Array]]:
+        return in_order(self.read, range(len(self)))

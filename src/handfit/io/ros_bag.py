@@ -76,7 +76,8 @@ class RosBag(Recording):
         self.path = path
         with self._opened() as bag:
             self._topic = topic = self._depth_topic(bag, overrides.topic)
-            self._length, depth = bag.reader.topics[topic].msgcount, depth_of(bag.first(topic), f"{topic} in {path}")
+            self._length = bag.reader.topics[topic].msgcount
+            depth = depth_of(bag.first(topic), f"{topic} in {path}")
             sdk = _SDK_TOPIC.fullmatch(topic)
             own = _sdk_camera(bag, **sdk.groupdict()) if sdk else _ros_camera(bag, topic, depth.dtype.kind == "f")
         self.camera = overrides.applied(path, own)

@@ -44,7 +44,8 @@ def intrinsics_of(info: Any, is_rectified: bool) -> dict[str, Any]:
     fields = {name.lower(): value for name, value in vars(info).items()}
     matrix, distortion = np.array(fields["k"], float).reshape(3, 3), list(fields["d"])
     if is_rectified:
-        matrix, distortion = np.array(fields["p"], float).reshape(3, 4)[:, :3] if fields["p"][0] else matrix, []
+        matrix = np.array(fields["p"], float).reshape(3, 4)[:, :3] if fields["p"][0] else matrix
+        distortion = []
     region, binning = info.roi, np.maximum([info.binning_x, info.binning_y], 1)
     matrix[:2, 2] -= region.x_offset, region.y_offset
     matrix[:2] /= binning[:, None]

@@ -30,12 +30,12 @@ def open_port(address: Address, write_timeout: float | None = None) -> serial.Se
 
 
 class SerialController(LiveSource):
-    """Times are seconds of `time.monotonic` since `epoch`, spaced by the controller's own clock if it sends one."""
+    """Times are seconds since it was opened, spaced by the controller's own clock if it sends one."""
 
-    def __init__(self, address: Address, controller: Controller, epoch: float | None = None) -> None:
+    def __init__(self, address: Address, controller: Controller) -> None:
         super().__init__(backlog_limit=round(_BACKLOG_SECONDS * controller.converter.rate_hz))
         address.allow(["baud"])
-        self.controller, self._address, self._epoch = controller, address, time.monotonic() if epoch is None else epoch
+        self.controller, self._address, self._epoch = controller, address, time.monotonic()
         self._time_s = 0.0
         open_port(address).close()
 
@@ -54,7 +54,8 @@ class SerialController(LiveSource):
                     self.status = f"{self._address.place} is unplugged; waiting for it"
 
     def _connection(self, port: serial.Serial) -> Iterator[tuple[float, Array]]:
-        decoder, heard = Decoder(len(self.controller.names), self.controller.converter.top_count), time.monotonic()
+        decoder = Decoder(len(self.controller.names), self.controller.converter.top_count)
+        heard = time.monotonic()
         time.sleep(_LINE_GAP_SECONDS)
         decoder.is_mid_line, damaged_before, size = port.in_waiting > 0, self.counts["damaged"], 0
         while not self.is_stopped:

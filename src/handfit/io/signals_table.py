@@ -45,7 +45,8 @@ class SignalsTable:
     def __iter__(self) -> Iterator[tuple[float, Array]]:
         before, converter = -np.inf, self.controller.converter
         for row in read_rows(self.path, ["time_s"]):
-            time_s, counts = row.required_number("time_s"), np.array(row.numbers(self._names, may_be_grouped=True))
+            time_s = row.required_number("time_s")
+            counts = np.array(row.numbers(self._names, may_be_grouped=True))
             if "," in row.text("time_s") and any("." in row.text(name) for name in self._names):
                 raise row.fault("it has decimal commas, and a count with a point. Write counts with digits alone.")
             if time_s < before:

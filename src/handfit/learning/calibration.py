@@ -1,10 +1,9 @@
 """A personal model: an earlier one, trained a little more on one person's labelled recording."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -19,6 +18,7 @@ from handfit.learning.controller_network import DefaultNetwork
 from handfit.learning.controller_training import weighted_error_mm
 from handfit.learning.export import load_weights, with_weights
 from handfit.learning.optimiser import Course, muon_recipe, train
+from handfit.progress import Progress, no_progress
 from handfit.simulate.population import crowd_take
 
 _BLOCK_SECONDS, _HELD_OUT_EVERY = 1.5, 4
@@ -50,7 +50,7 @@ def calibrate(
     take: Take,
     output: Path,
     seed: int = 0,
-    progress: Callable[..., Any] | None = None,
+    progress: Progress = no_progress,
 ) -> Calibrated:
     """Write the new model, or the old one if the new is no better on the part of `take` that it never saw."""
     check_can_be_calibrated(model)

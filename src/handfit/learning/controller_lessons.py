@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from handfit.compiled import Array
+from handfit.controller.body import electrode_pixels
 from handfit.controller.conditioning import Conditioner
 from handfit.controller.image import LAGS, baseline_of, capacitive_images, recent_counts
 from handfit.controller.layout import Controller
@@ -66,7 +67,9 @@ class DefaultLesson:
         known_share: float = 0.4,
     ) -> None:
         """Takes are drawn by their `shares`, or else by their lengths. In `known_share` of them the shape is told."""
-        self._takes, self._conditioner, self._electrodes = takes, Conditioner(controller), len(controller.names)
+        self._takes = takes
+        self._conditioner = Conditioner(controller)
+        self._electrodes = len(controller.names)
         self._shares = np.cumsum([round(1e6 * share) for share in shares] or [len(take.times) for take in takes])
         self.batch_size, self._known_share = windows * _WINDOW, known_share
 
@@ -121,7 +124,7 @@ class PaperLesson:
         takes = [take for take in takes if take.starts_open]
         if not takes:
             raise HandfitError("The paper's networks need takes that start with an open hand, and this set has none.")
-        rows, columns = np.transpose([electrode.pixel for electrode in controller.electrodes])
+        rows, columns = electrode_pixels(controller)
 
         def examples(take: Take) -> Batch:
             images = capacitive_images(

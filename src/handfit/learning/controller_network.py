@@ -31,7 +31,9 @@ class Belief(NamedTuple):
 class _Block(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.norm, self.inner, self.outer = nn.LayerNorm(size), nn.Linear(size, size), nn.Linear(size, size)
+        self.norm = nn.LayerNorm(size)
+        self.inner = nn.Linear(size, size)
+        self.outer = nn.Linear(size, size)
         nn.init.zeros_(self.outer.weight)
 
     def forward(self, state: Tensor) -> Tensor:

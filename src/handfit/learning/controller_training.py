@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from handfit.learning.controller_lessons import DefaultLesson, Lesson, PaperLess
 from handfit.learning.controller_network import SHAPE_UNITS
 from handfit.learning.export import export, load_weights
 from handfit.learning.optimiser import Course, train
+from handfit.progress import Progress, no_progress
 
 _CHECKS = 21
 _SHORTEST_UNCHECKED, _LONGEST_UNCHECKED = 50, 2000  # steps
@@ -79,7 +80,8 @@ def weighted_error_mm(
 
 
 def _card(dataset: Dataset, plan: Plan, error_mm: float, shape_errors: Array) -> Card:
-    takes, conditioner = dataset.takes[:: len(dataset.takes) // _SURVEYED_TAKES + 1], Conditioner(dataset.controller)
+    takes = dataset.takes[:: len(dataset.takes) // _SURVEYED_TAKES + 1]
+    conditioner = Conditioner(dataset.controller)
     levels = [
         conditioner.level(counts.astype(float)) for take in takes for counts in take.counts[spread_samples(take)[::4]]
     ]
@@ -126,7 +128,7 @@ def fit_network(
     dataset: Dataset,
     plan: Plan,
     checkpoint: Path,
-    progress: Callable[..., Any] | None = None,
+    progress: Progress = no_progress,
     weights: dict[str, Tensor] | None = None,
 ) -> Fitted:
     """The network that does best on the held-out takes. It starts from `weights`, the plan's model, or nothing."""
@@ -160,7 +162,7 @@ def fit_network(
     return Fitted(lesson, network, train(network.to(device), course, checkpoint, progress))
 
 
-def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Callable[..., Any] | None = None) -> Trained:
+def train_controller(dataset: Dataset, output: Path, plan: Plan, progress: Progress = no_progress) -> Trained:
     """Write a model. A killed run resumes from a checkpoint beside `output`."""
     check_writable(output)
     checkpoint = output.with_name(f"{output.name}.checkpoint.npz")

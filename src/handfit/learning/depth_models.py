@@ -79,7 +79,8 @@ def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
     network = stage.role.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if stage.theme != "plain":
         restore(Run(network, [], {}, []), checkpoint_of(f"plain-{stage.role.name}"), "")
-    muon, steps = muon_recipe(_hidden_weights, stage.rate, decay=0.02, cooling_share=0.5), round(share * stage.steps)
+    muon = muon_recipe(_hidden_weights, stage.rate, decay=0.02, cooling_share=0.5)
+    steps = round(share * stage.steps)
     course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme == "hard")
     train(network, course, checkpoint)
     if stage.theme != "plain":

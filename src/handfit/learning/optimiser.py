@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from handfit.errors import HandfitError
 from handfit.learning.checkpoint import Run, restore, save
+from handfit.progress import Progress, no_progress
 
 Batch = tuple[Tensor, ...]
 _log = logging.getLogger(__name__)
@@ -101,13 +102,14 @@ def _check(run: Run, course: Course, step: int) -> float:
 
 
 def train(
-    network: nn.Module, course: Course, checkpoint: Path, progress: Callable[..., Any] | None = None
+    network: nn.Module, course: Course, checkpoint: Path, progress: Progress = no_progress
 ) -> list[tuple[int, float]]:
     """Leave the best weights in `network`, and return each check's step and error.
 
     Each step's batch follows from the seed and the step's number, so a resumed run is the same run.
     """
-    run, device = Run(network.train(), course.recipe.optimisers(network), {}, []), next(network.parameters()).device
+    run = Run(network.train(), course.recipe.optimisers(network), {}, [])
+    device = next(network.parameters()).device
     if checkpoint.exists():
         restore(run, checkpoint, course.fingerprint)
     rounding = torch.autocast(device.type, torch.bfloat16, course.may_round and _has_bfloat16(device))
@@ -128,8 +130,7 @@ def train(
             remark = "" if course.validate is None else f"validation error {error:.2f} mm"
             last = ", ".join(f"{name} {loss.item():.3f}" for name, loss in losses.items())
             _log.info("%s, step %d of %d: %s %s", checkpoint.stem, step, course.steps, last, remark)
-        if progress is not None:
-            progress("Training", step, course.steps, remark)
+        progress("Training", step, course.steps, remark)
     network.load_state_dict(run.best)
     network.eval()
     return run.history

@@ -40,7 +40,8 @@ class _PreActivated(nn.Module):
         super().__init__()
         stride = outputs // inputs
         self.activate = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU())
-        first, second = _convolution(inputs, outputs, stride, bias=False), _convolution(outputs, outputs, bias=False)
+        first = _convolution(inputs, outputs, stride, bias=False)
+        second = _convolution(outputs, outputs, bias=False)
         self.change = nn.Sequential(first, nn.BatchNorm2d(outputs), nn.ReLU(), second)
         self.align = nn.Conv2d(inputs, outputs, 1, stride, bias=False) if stride > 1 else None
 

@@ -55,9 +55,10 @@ class _Person(NamedTuple):
 
 def _held_pose(rng: np.random.Generator, skin: Skin) -> tuple[Body, Pose]:
     controller = _BUILT_IN if rng.random() < 0.5 else random_body(rng, _BUILT_IN)
-    movement, times = FREE if rng.random() < 0.6 else str(rng.choice(MOVEMENTS)), np.array([rng.uniform(0, 4)])
+    movement = FREE if rng.random() < 0.6 else str(rng.choice(MOVEMENTS))
+    times = np.array([rng.uniform(0, 4)])
     poses = hold(rng, controller, skin.rig, times, perform(rng, rng, movement, times))[0]
-    return body_of(controller), Pose(*(part[0] for part in poses))
+    return body_of(controller), poses.at(0)
 
 
 def _person(rng: np.random.Generator, side: Side, hand_length: float, centre: Array, theme: Theme = "plain") -> _Person:

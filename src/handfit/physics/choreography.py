@@ -11,7 +11,7 @@ from handfit.compiled import Array
 from handfit.hand.fitting import Targets, fit_to_targets
 from handfit.hand.joints import ANGLE_COUNT, JOINT_COUNT, MIDDLE_MCP, PALM_JOINTS, TIPS, Side
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import MIRROR, Placement, Pose
+from handfit.hand.pose import HANDEDNESS, Placement, Pose
 from handfit.hand.priors import AnglePrior
 from handfit.hand.shape import Shape
 from handfit.hand.state import HandState
@@ -50,9 +50,10 @@ def pinching(centre: Array, gap: float, shape: Shape = _SHAPE) -> HandState:
 
 def flat(side: Side, palm: Array, shape: Shape = _SHAPE) -> HandState:
     """Upright and pointing along -z, with the palm at `palm` for a right hand and at its mirror image for a left."""
-    basis, angles = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]), np.radians([-25, -25, 0, 0, *[12, 0, 8, 4] * 4])
+    basis = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+    angles = np.radians([-25, -25, 0, 0, *[12, 0, 8, 4] * 4])
     pose = Pose(basis, palm + np.array([0.018, 0, 0]) - basis @ rig_of(shape).spheres[MIDDLE_MCP, :3], angles)
-    return HandState(pose if side == "right" else pose.seen_through(MIRROR), shape, _SEEN, 1.0)
+    return HandState(pose.seen_through(HANDEDNESS[side]), shape, _SEEN, 1.0)
 
 
 def _path(keys: Sequence[tuple[float, ...]]) -> Callable[[float], Array]:
@@ -106,10 +107,8 @@ def _carrying() -> Script:
 
 
 def _stacking() -> Script:
-    stack, sweep = (
-        _picking(_pick(0, (0.08, 0.016), (0, 0.078), 0.03)),
-        _path([(0, 0.34), (5.6, 0.34), (7, 0.17), (8.5, 0.34)]),
-    )
+    stack = _picking(_pick(0, (0.08, 0.016), (0, 0.078), 0.03))
+    sweep = _path([(0, 0.34), (5.6, 0.34), (7, 0.17), (8.5, 0.34)])
     return lambda time_s: [flat("left", np.array([*sweep(time_s), 0.11, 0.04])), *stack(time_s)]
 
 

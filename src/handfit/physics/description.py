@@ -11,7 +11,7 @@ from handfit.hand.joints import DIGIT_JOINTS, LOWER_LIMITS, UPPER_LIMITS, Side
 from handfit.hand.kinematics import THUMB_ROLL_PER_ANGLE, Placed, place
 from handfit.hand.pose import Pose
 from handfit.hand.shape import Shape
-from handfit.hand.surface import CONES, DIGIT_CONE_COUNT, SPHERE_BONE, rig_of
+from handfit.hand.surface import CONES, DIGIT_CONE_COUNT, PALM_CONES, rig_of
 from handfit.physics.scenes import Box
 
 UPDATE_RATE, SUBSTEPS = 90, 5
@@ -56,12 +56,14 @@ def _add_hand(spec: Any, side: Side, shape: Shape) -> None:
     sense = 1 if side == "right" else -1  # a mirror reverses every turn
     palm = _limb(spec.worldbody, side, np.zeros(3), centres[DIGIT_JOINTS[2, 0]] / 2, 0.3)
     palm.add_freejoint(name=side)
-    for cone in np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)).tolist():
+    for cone in PALM_CONES.tolist():
         _add_flesh(palm, placed, cone, np.zeros(3))
     body, origin = palm, np.zeros(3)
     for cone in range(DIGIT_CONE_COUNT):
         (digit, step), (start, end) = divmod(cone, 3), centres[CONES[cone]]
-        body = _limb(body if step else palm, f"{side}{cone}", start - origin * bool(step), (end - start) / 2, 0.006)
+        body = _limb(
+            body if step else palm, f"{side}{cone}", start - origin if step else start, (end - start) / 2, 0.006
+        )
         origin = start
         for angle in (4 * digit + hinge for hinge in ((0, 1), (2,), (3,))[step]):
             limits = LOWER_LIMITS[angle] - 0.1, UPPER_LIMITS[angle] + 0.1

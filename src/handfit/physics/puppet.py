@@ -27,10 +27,8 @@ class Puppet:
         self._model, self._data, self.tracked, self._boxes = model, data, hand, boxes
         palm, joint = model.body(hand.side), model.joint(hand.side)
         self._place, self._motion = int(joint.qposadr[0]), int(joint.dofadr[0])
-        self._mocap, self._servos = (
-            int(model.body(f"{hand.side}-target").mocapid[0]),
-            model.actuator(f"{hand.side}-0").id,
-        )
+        self._mocap = int(model.body(f"{hand.side}-target").mocapid[0])
+        self._servos = model.actuator(f"{hand.side}-0").id
         self._geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == palm.id)
         self._digit_of_geom = np.where(
             np.isin(np.arange(model.ngeom), self._geoms[-DIGIT_CONE_COUNT:]), (model.geom_bodyid - palm.id - 1) // 3, -1
@@ -61,10 +59,8 @@ class Puppet:
 
     def _has_jumped(self, hand: HandState) -> bool:
         seconds, before = self._age / UPDATE_RATE, self.tracked.pose
-        shift, turn = (
-            hand.pose.position - before.position,
-            np.arccos(np.clip((np.vdot(hand.pose.basis, before.basis) - 1) / 2, -1, 1)),
-        )
+        shift = hand.pose.position - before.position
+        turn = np.arccos(np.clip((np.vdot(hand.pose.basis, before.basis) - 1) / 2, -1, 1))
         surprise, self._velocity = np.linalg.norm(shift - self._velocity * seconds), shift / seconds
         return bool(
             surprise > _JUMP + _MOST_ACCELERATION * min(seconds, 0.04) ** 2 / 2

@@ -16,6 +16,7 @@ from handfit.frames import Frame
 from handfit.io.live import LiveSource
 from handfit.io.sender import Sender
 from handfit.pipeline.tracking import Tracking
+from handfit.progress import no_progress
 
 
 class Finding(NamedTuple):
@@ -81,7 +82,7 @@ def check_links(run: Tracking | None, addresses: Sequence[str], seconds: float) 
 
 
 def _check_source(run: Tracking, senders: Sequence[Sender], seconds: float) -> Iterator[Finding]:
-    run.job.prepare(lambda *_: None)  # so that compiling does not use up the time
+    run.job.prepare(no_progress)  # so that compiling does not use up the time
     alarm, times = threading.Timer(seconds, run.stop), []
     alarm.start()
     try:

@@ -2,8 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from handfit.hand.state import HandState
 from handfit.io.live import LiveSource, Samples
 from handfit.pipeline.jobs import DepthSource, Source, warm_up_controller
 from handfit.pipeline.summary import ControllerSummary, Summary
+from handfit.progress import Progress
 
 _SILENCE = 0.1  # seconds without a sample, after which depth frames make rows of their own
 _ALIGNING_SECONDS = 30.0
@@ -81,7 +81,7 @@ class FusedJob:
             self._waiting = deque()
             self.source = _Recorded(depth, signals, self._waiting)
 
-    def prepare(self, progress: Callable[..., Any]) -> None:
+    def prepare(self, progress: Progress) -> None:
         tracker = self.trackers[0]
         if not isinstance(self.source, _Recorded):
             warm_up_controller(tracker.touch)
@@ -130,9 +130,8 @@ class _FusedSummary(ControllerSummary):
 
     def remarks(self) -> list[str]:
         offset, remarks = self._job.clock_offset, super().remarks()
-        remarks += (
-            [] if offset is None else [f"The camera's clock is {-1000 * offset:.1f} ms ahead of the controller's."]
-        )
-        return remarks + [f"{self._unplaced} frames have angles alone: the camera did not see the hand."] * bool(
-            self._unplaced
-        )
+        if offset is not None:
+            remarks.append(f"The camera's clock is {-1000 * offset:.1f} ms ahead of the controller's.")
+        if self._unplaced:
+            remarks.append(f"{self._unplaced} frames have angles alone: the camera did not see the hand.")
+        return remarks

@@ -1,7 +1,7 @@
 """A source with the trackers that follow it: one for each hand."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from handfit.compiled import Array
 from handfit.controller.tracker import ControllerTracker
@@ -13,6 +13,7 @@ from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
 from handfit.io.live import LiveSource
 from handfit.pipeline.summary import ControllerSummary, DepthSummary, Summary
+from handfit.progress import Progress
 from handfit.simulate.rehearsal import rehearsal_frame
 
 
@@ -47,7 +48,7 @@ class Job(Protocol):
 
     def restart(self) -> None: ...
 
-    def prepare(self, progress: Callable[..., Any]) -> None:
+    def prepare(self, progress: Progress) -> None:
         """A live job compiles and loads all that it needs here, so that it does not stall when the hand appears."""
 
     def new_summary(self) -> Summary: ...
@@ -73,7 +74,7 @@ class DepthJob:
             update_together(bare, sample, time_s) if bare else [each.update(sample, time_s) for each in self.trackers]
         )
 
-    def prepare(self, progress: Callable[..., Any]) -> None:
+    def prepare(self, progress: Progress) -> None:
         if isinstance(self.source, LiveSource):
             depth, tracker = rehearsal_frame(self.camera), self.trackers[0].fresh()
             for _ in range(3):
@@ -100,7 +101,7 @@ class ControllerJob:
         rows = sample.reshape(len(self.trackers), -1)
         return [tracker.update(counts, time_s) for tracker, counts in zip(self.trackers, rows, strict=True)]
 
-    def prepare(self, progress: Callable[..., Any]) -> None:
+    def prepare(self, progress: Progress) -> None:
         if isinstance(self.source, LiveSource):
             warm_up_controller(self.trackers[0])
 

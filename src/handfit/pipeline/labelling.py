@@ -1,6 +1,6 @@
 """From a camera's or markers' view of a hand on a controller to labelled signals."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from handfit.frames import Frame
 from handfit.fusion.clock_offset import find_offset, resampled
 from handfit.fusion.held import LONGEST_GAP, View, check_is_not_round, check_rotation_was_seen, held_tracker, look
 from handfit.fusion.markers import hands_from_markers
-from handfit.hand.pose import MIRROR, Placement
+from handfit.hand.joints import Side
+from handfit.hand.pose import Placement
 from handfit.hand.profile import Profile
 from handfit.hand.state import HandState
 from handfit.io.atomic import filling
@@ -24,6 +25,7 @@ from handfit.io.pose_table import pose_table_writer
 from handfit.pipeline.jobs import DepthSource, Source
 from handfit.pipeline.own_data import split_for_validation, starts_open
 from handfit.pipeline.tracking import LEARNING_FRAMES
+from handfit.progress import Progress, no_progress
 
 _HIDDEN_WEIGHT = 0.15
 _SHAPE_FRAMES = LEARNING_FRAMES // 2
@@ -37,7 +39,7 @@ class Labelled(NamedTuple):
 
 
 def watch(
-    source: DepthSource, controller: Controller, progress: Callable[..., Any], seconds: float = np.inf, **options: Any
+    source: DepthSource, controller: Controller, progress: Progress, seconds: float = np.inf, **options: Any
 ) -> tuple[list[Frame], Profile]:
     """The hand in the controller's frame for each depth frame, on its final shape."""
     check_is_not_round(controller)
@@ -63,10 +65,8 @@ def aligned(controller: Controller, signals: Source, frames: Sequence[Frame], na
     samples = list(signals)
     signal_times, counts = map(np.array, zip(*samples, strict=True))
     hands: list[HandState] = [frame.hands[0] for frame in frames if frame.hands]
-    times, joints = (
-        np.array([frame.time_s for frame in frames if frame.hands]),
-        np.array([hand.joints for hand in hands]),
-    )
+    times = np.array([frame.time_s for frame in frames if frame.hands])
+    joints = np.array([hand.joints for hand in hands])
     offset = find_offset(controller, samples, times, hands)
     times = times + offset
     is_covered = np.diff(times, prepend=-np.inf, append=np.inf)[np.searchsorted(times, signal_times)] <= LONGEST_GAP
@@ -84,7 +84,7 @@ def label_with_camera(
     source: DepthSource,
     signals: Source,
     controller: Controller,
-    progress: Callable[..., Any] = lambda *_: None,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Labelled:
     frames, profile = watch(source, controller, progress, **options)
@@ -104,19 +104,18 @@ def label_with_markers(path: Path, markers: MarkerMap, signals: Source, controll
     return aligned(controller, signals, marker_frames(path, markers))
 
 
-def write_labels(path: Path, frames: Iterable[Frame], is_left: bool, space: str = "controller") -> None:
-    mirror = Placement(MIRROR if is_left else np.eye(3), np.zeros(3))
+def write_labels(path: Path, frames: Iterable[Frame], side: Side, space: str = "controller") -> None:
+    mirror = Placement.onto_side(side)
     with pose_table_writer(path, space) as write:
         for frame in frames:
             write(Frame(frame.index, frame.time_s, tuple(hand.moved(mirror) for hand in frame.hands)))
 
 
-def write_labelled(folder: Path, controller: Controller, recordings: Sequence[Labelled], is_left: bool) -> None:
+def write_labelled(folder: Path, controller: Controller, recordings: Sequence[Labelled], side: Side) -> None:
     """A data set, with each recording's labels beside it as a pose table."""
     with filling(folder) as draft:
         takes = [each.take._replace(subject=f"take{number}") for number, each in enumerate(recordings, 1)]
         write_dataset(draft, controller, split_for_validation(takes, len(takes)), is_simulated=False)
         for number, each in enumerate(recordings, 1):
-            write_labels(
-                draft / ("labels.csv" if len(recordings) == 1 else f"labels-{number}.csv"), each.frames, is_left
-            )
+            name = "labels.csv" if len(recordings) == 1 else f"labels-{number}.csv"
+            write_labels(draft / name, each.frames, side)

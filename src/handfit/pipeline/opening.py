@@ -14,6 +14,7 @@ from handfit.fusion.held import held_tracker
 from handfit.hand.joints import HandChoice
 from handfit.hand.pose import Placement
 from handfit.hand.profile import Profile
+from handfit.io.controller_file import controller_beside
 from handfit.io.live import LiveSource
 from handfit.io.pairs import PairedPorts, PairedTables
 from handfit.io.profile_file import load_profile
@@ -23,8 +24,7 @@ from handfit.io.sources import is_controller, open_depth, open_signals
 from handfit.io.world_file import load_world
 from handfit.pipeline.jobs import ControllerJob, DepthJob, Job, Source
 from handfit.pipeline.tracking import Tracking
-
-Name = str | Path
+from handfit.validation import Name
 
 
 def _refuse(sensor: str, **options: Any) -> None:
@@ -40,10 +40,7 @@ def _gives_counts(source: Name | Source) -> bool:
 
 def _controller_of(source: Any) -> Controller | Path | None:
     """The one that a recording was made with, if it says."""
-    if not isinstance(source, Name):
-        return getattr(source, "controller", None)
-    beside = Path(source).with_name("controller.toml")
-    return beside if beside.is_file() else None
+    return controller_beside(source) if isinstance(source, Name) else getattr(source, "controller", None)
 
 
 def _controller_job(
@@ -98,6 +95,12 @@ def _holding_job(
     return FusedJob(depth, signals, tracker, clock_offset)
 
 
+def _files_behind(names: list[object]) -> list[Path]:
+    paths = [Path(name) for name in names if isinstance(name, Name)]
+    folders = [path.parent if path.suffix.lower() == ".npy" else path for path in paths]
+    return paths + [folder / name for folder in folders for name in ("camera.json", "times.csv", "labels.csv")]
+
+
 def track(
     source: Name | Source,
     right_controller: Name | None = None,
@@ -132,7 +135,7 @@ def track(
         "lock_shape": lock_shape,
     }
     placement = load_world(world) if isinstance(world, Name) else world
-    overrides = Overrides(Camera.load(camera) if isinstance(camera, Name) else camera, depth_scale, fps, topic)
+    overrides = Overrides.of(camera, depth_scale, fps, topic)
     particle_options = {"method": method != "fit", "backend": particles is not None and particles.backend != "cpu"}
     if signals is None:
         _refuse("a run without --with", clock_offset_ms=clock_offset is not None)
@@ -162,4 +165,6 @@ def track(
             ],
         )
         single_pass |= lock_shape or method == "hmf"
-    return Tracking(job, not (single_pass or isinstance(job.source, LiveSource)), smooth, placement)
+    run = Tracking(job, not (single_pass or isinstance(job.source, LiveSource)), smooth, placement)
+    run.inputs = _files_behind([*sources, signals, camera, controller, model, world])
+    return run

@@ -15,6 +15,7 @@ from handfit.io.profile_file import save_profile
 from handfit.io.sender import Sender
 from handfit.pipeline.jobs import DepthJob
 from handfit.pipeline.tracking import Tracking
+from handfit.validation import Name
 
 _LONGEST_PAUSE = 1.0
 _Writer = AbstractContextManager[Callable[[Frame], None]]
@@ -46,11 +47,11 @@ _FORMATS: dict[str, Callable[[Path, Tracking], _Writer]] = {
 }
 
 
-def check_outputs(paths: Sequence[Path], profile_path: Path | None, inputs: Iterable[Path] = ()) -> None:
+def _check_outputs(paths: Sequence[Path], profile_path: Path | None, inputs: Iterable[Path]) -> None:
     for path in paths:
         if path.suffix.lower() not in _FORMATS:
             raise HandfitError(f"The name {path} does not say which format to write. End it in {', '.join(_FORMATS)}.")
-    taken = {path.resolve() for path in inputs}
+    taken = {path.resolve() for path in inputs if path.exists()}
     for path in [*paths, *filter(None, [profile_path])]:
         if path.resolve() in taken:
             raise HandfitError(f"{path} is already an input or another output. Choose another name.")
@@ -78,8 +79,8 @@ def _at_its_own_pace(run: Tracking) -> Iterator[Frame]:
 
 def write_outputs(
     run: Tracking,
-    paths: Sequence[Path],
-    profile_path: Path | None = None,
+    files: Sequence[Name],
+    profile: Name | None = None,
     send: Sequence[str] = (),
     watchers: Sequence[Callable[[Frame], None]] = (),
     is_paced: bool = False,
@@ -88,7 +89,8 @@ def write_outputs(
 
     A recording that is sent is played at its own pace. Returns what became of each receiver and of any file left out.
     """
-    check_outputs(paths, profile_path)
+    paths, profile_path = [*map(Path, files)], Path(profile) if profile else None
+    _check_outputs(paths, profile_path, run.inputs)
     if profile_path is not None:
         check_writable(profile_path)
     notes: list[str] = []

@@ -12,9 +12,9 @@ from handfit.controller.image import baseline_of
 from handfit.controller.layout import Controller
 from handfit.controller.takes import Take
 from handfit.errors import HandfitError
-from handfit.hand.pose import MIRROR
+from handfit.hand.pose import HANDEDNESS
 from handfit.hand.shape import is_plausible_length
-from handfit.hand.skeleton import is_left, shape_from_joints
+from handfit.hand.skeleton import shape_from_joints, side_of
 from handfit.io.dataset import write_dataset
 from handfit.io.pose_table import read_pose_table
 from handfit.io.signals_table import SignalsTable
@@ -57,7 +57,7 @@ def _take(folder: Path, controller: Controller) -> Take:
     if not is_plausible_length(shape.hand_length):
         raise HandfitError(f"The hand in {folder} is {1000 * shape.hand_length:.0f} mm long. Give labels in metres.")
     times, counts, joints = times[is_labelled], counts[is_labelled], joints[is_labelled]
-    joints = joints @ MIRROR if is_left(shape, joints) else joints
+    joints = joints @ HANDEDNESS[side_of(shape, joints)]
     arrays = (
         counts.astype(np.float32),
         np.nan_to_num(joints).astype(np.float32),

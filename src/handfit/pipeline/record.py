@@ -13,6 +13,7 @@ from handfit.io.controller_file import write_controller
 from handfit.io.depth_folder import write_depth_folder
 from handfit.io.live import LiveSource
 from handfit.io.signals_table import write_signals
+from handfit.progress import Progress, no_progress
 from handfit.simulate.movements import MOVEMENTS, OPEN_SECONDS, PROMPTS, SECONDS_EACH
 
 _BACKLOG = 300  # frames that may wait while the disk is slow
@@ -36,7 +37,7 @@ class Recorder:
         if isinstance(self.source, LiveSource):
             self.source.stop()
 
-    def _samples(self, progress: Callable[..., Any]) -> Iterator[tuple[float, Array]]:
+    def _samples(self, progress: Progress) -> Iterator[tuple[float, Array]]:
         start = None
         for time_s, sample in self.source:
             start = time_s if start is None else start
@@ -48,13 +49,13 @@ class Recorder:
             self.stored += 1
             progress("Recording", self.stored, len(self.source), f"{time_s - start:.0f} s")
 
-    def run(self, progress: Callable[..., Any] = lambda *_: None) -> None:
+    def run(self, progress: Progress = no_progress) -> None:
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             if hasattr(self.source, "camera"):
                 write_depth_folder(self.folder, self.source.camera, self._samples(progress))
             else:
-                write_controller(self.folder / "controller.toml", self.source.controller)
+                write_controller(self.folder, self.source.controller)
                 write_signals(self.folder / "signals.csv", self.source.controller, self._samples(progress))
 
 
@@ -73,16 +74,14 @@ class PairedRecorder:
         self, depth: Any, signals: Any, folder: Path, seconds: float | None, prompt: Callable[[str], None]
     ) -> None:
         seconds = OPEN_SECONDS + SECONDS_EACH * len(MOVEMENTS) if seconds is None else seconds
-        self.parts, self._prompt = (
-            (Recorder(signals, folder, seconds), Recorder(depth, folder / "depth", seconds)),
-            prompt,
-        )
+        self.parts = (Recorder(signals, folder, seconds), Recorder(depth, folder / "depth", seconds))
+        self._prompt = prompt
 
     def stop(self) -> None:
         for part in self.parts:
             part.stop()
 
-    def run(self, progress: Callable[..., Any] = lambda *_: None) -> None:
+    def run(self, progress: Progress = no_progress) -> None:
         began = shown = None
         with ThreadPoolExecutor(2) as pool:
             running = [pool.submit(self.parts[0].run), pool.submit(self.parts[1].run, progress)]

@@ -8,8 +8,8 @@ import numpy as np
 from handfit.errors import HandfitError
 from handfit.frames import Frame
 from handfit.hand.joints import SIDES
-from handfit.hand.pose import MIRROR
-from handfit.hand.skeleton import is_left, poses_from_joints, shape_from_joints
+from handfit.hand.pose import HANDEDNESS
+from handfit.hand.skeleton import poses_from_joints, shape_from_joints, side_of
 from handfit.hand.state import HandState
 from handfit.io.pose_table import read_pose_table
 from handfit.io.tables import read_rows
@@ -37,7 +37,7 @@ def frames_from_table(path: Path) -> tuple[list[Frame], str]:
         if np.isnan(table.joints).all():
             continue
         shape = shape_from_joints(table.joints)
-        mirror = MIRROR if is_left(shape, table.joints) else np.eye(3)
+        mirror = HANDEDNESS[side_of(shape, table.joints)]
         for frame, pose, seen in zip(
             table.frames.tolist(), poses_from_joints(shape, table.joints @ mirror), table.seen, strict=True
         ):

@@ -1,11 +1,10 @@
 """Simulated recordings and data sets on disk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from handfit.io.depth_folder import write_depth_folder
 from handfit.io.pose_table import pose_table_writer
 from handfit.io.signals_table import write_signals
 from handfit.pipeline.replay import frames_from_table
+from handfit.progress import Progress, no_progress
 from handfit.simulate.paired import PairedTake
 from handfit.simulate.population import crowd_take, subject_takes
 from handfit.simulate.take import Motion, SimulatedTake
@@ -47,7 +47,7 @@ def write_labelled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) 
 def write_labelled_signals(folder: Path, take: SimulatedTake) -> None:
     """`signals.csv`, `controller.toml`, and the true hand as `labels.csv`."""
     with filling(folder) as draft, pose_table_writer(draft / "labels.csv", "controller") as write_label:
-        write_controller(draft / "controller.toml", take.controller)
+        write_controller(draft, take.controller)
         write_signals(draft / "signals.csv", take.controller, take)
         for frame in take.frames():
             write_label(frame)
@@ -69,7 +69,12 @@ def _crowd_batch(controller: Controller, seed: int, hands: int, number: int) -> 
 
 
 def write_simulated_dataset(
-    folder: Path, controller: Controller, hands: int | None, as_paper: bool, seed: int, progress: Callable[..., Any]
+    folder: Path,
+    controller: Controller,
+    hands: int | None = None,
+    as_paper: bool = False,
+    seed: int = 0,
+    progress: Progress = no_progress,
 ) -> int:
     """Returns the number of hands. The result does not depend on the number of processes."""
     usual, most = (USUAL_SUBJECTS, MOST_SUBJECTS) if as_paper else (USUAL_HANDS, MOST_HANDS)
@@ -98,7 +103,7 @@ def write_paired(folder: Path, take: PairedTake, frames: Iterable[Frame]) -> Non
     with filling(folder) as draft:
         write_labelled_depth(draft / "depth", take.camera, frames)
         (draft / "depth" / "labels.csv").rename(draft / "depth-labels.csv")
-        write_controller(draft / "controller.toml", take.signals.controller)
+        write_controller(draft, take.signals.controller)
         write_signals(draft / "signals.csv", take.signals.controller, take.signals)
         with pose_table_writer(draft / "labels.csv") as write_label:
             for frame in take.labels():

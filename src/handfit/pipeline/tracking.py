@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol
+from pathlib import Path
 
 from handfit.compiled import Array
 from handfit.frames import Frame
@@ -14,13 +14,10 @@ from handfit.hand.smoothing import Smoother
 from handfit.hand.state import HandState
 from handfit.io.live import LiveSource
 from handfit.pipeline.jobs import Job
+from handfit.progress import Progress, no_progress
 
 # A shape changes little after this many frames of a hand, so a long recording is not tracked twice throughout.
 LEARNING_FRAMES = 1800
-
-
-class Progress(Protocol):
-    def __call__(self, stage: str, done: int, total: int, status: str) -> None: ...
 
 
 class Tracking(Iterator[Frame]):
@@ -30,8 +27,9 @@ class Tracking(Iterator[Frame]):
         self.job, self.summary, self.world = job, job.new_summary(), world
         self.space = job.space if world is None else "world"
         self.is_smoothed, self.is_live = smooth, isinstance(job.source, LiveSource)
-        self.progress: Progress | None = None
+        self.progress: Progress = no_progress
         self.tracking_seconds = 0.0
+        self.inputs: list[Path] = []  # files that no output may replace
         self._is_stopped = False
         self._smoother = Smoother()
         self._frames = self._run(learn_first)
@@ -70,14 +68,13 @@ class Tracking(Iterator[Frame]):
             began = time.perf_counter()
             hands = job.hands(sample, time_s)
             self.tracking_seconds += time.perf_counter() - began
-            if self.progress is not None:
-                self.progress(stage, index + 1, len(job.source), job.trackers[0].status)
+            self.progress(stage, index + 1, len(job.source), job.trackers[0].status)
             yield self._frame(index, time_s, hands, sample), hands
             if self._is_stopped:
                 return
 
     def _run(self, learn_first: bool) -> Generator[Frame, None, None]:
-        self.job.prepare(self.progress or (lambda *_: None))
+        self.job.prepare(self.progress)
         if not learn_first:
             yield from (frame for frame, _ in self._pass("Tracking"))
             if not self.is_live:  # a refusal now would throw away the outputs of a run that cannot be repeated

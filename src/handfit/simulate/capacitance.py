@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.compiled import Array, frozen, helper, kernel
-from handfit.controller.body import body_of, electrode_areas, electrode_points
+from handfit.controller.body import body_of, cover_normals, electrode_areas, electrode_points
 from handfit.controller.layout import Controller
 from handfit.hand.distance import single, skin_distances
 from handfit.hand.held_body import Body, distance_to, distances_to
@@ -126,15 +126,15 @@ def _add_far_field(
     density: Array, electrodes: _Electrodes, shells: Array, charges: Array, constants: Constants
 ) -> None:
     centres, normals = electrodes.centres, electrodes.normals
-    shade, edge_gain, edge_reach = single(constants.shade), single(constants.edge_gain), single(constants.edge_reach)
+    shade = single(constants.shade)
+    edge_gain = single(constants.edge_gain)
+    edge_reach = single(constants.edge_reach)
     for shell in range(_SHELL_COUNT):
         strength = single(2 * constants.far_gain * charges[0, shell] * shells[4, shell])
         for e in range(len(density)):
-            x, y, z = (
-                shells[0, shell] - centres[0, e],
-                shells[1, shell] - centres[1, e],
-                shells[2, shell] - centres[2, e],
-            )
+            x = shells[0, shell] - centres[0, e]
+            y = shells[1, shell] - centres[1, e]
+            z = shells[2, shell] - centres[2, e]
             inverse = single(1) / math.sqrt(x * x + y * y + z * z + single(0.15) * electrodes.areas[e])
             facing = (x * normals[0, e] + y * normals[1, e] + z * normals[2, e]) * inverse
             edge = edge_gain * electrodes.exposures[e] / (single(1) + edge_reach * inverse)
@@ -175,10 +175,8 @@ def _exposures(body: Body, centres: Array) -> Array:
 class FastCapacitance:
     def __init__(self, controller: Controller) -> None:
         self._body = body_of(controller)
-        centres = electrode_points(controller)[:, 0]
-        is_on_top = np.array([[electrode.is_on_top] for electrode in controller.electrodes])
-        normals = np.where(is_on_top, [0, 1, 0], centres * [1, 0, 1])
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        points = electrode_points(controller)
+        centres, normals = points[:, 0], cover_normals(controller, points)[:, 0]
         samples = electrode_points(controller, _SAMPLES_PER_SIDE).T.reshape(3, -1)
         tables = centres.T, normals.T, electrode_areas(controller), _exposures(self._body, centres), samples
         self._electrodes = _Electrodes._make(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.hand.joints import JOINT_NAMES, LOWER_LIMITS, UPPER_LIMITS
+from handfit.hand.joints import JOINT_NAMES, within_limits
 from handfit.hand.surface import Rig
 from handfit.simulate.motion import settled
 
@@ -37,7 +37,7 @@ def _angles(rng: np.random.Generator, rig: Rig, fingers: str, thumb: str) -> Arr
     spread = rng.random() if rng.random() < 0.5 else 0.0
     degrees[1:, 1] += (_TOGETHER + spread * (_APART - _TOGETHER)) * np.interp(degrees[1:, 0], [15, 80], [1, 0.15])
     degrees[0] = rng.normal(_THUMBS.get(thumb, (35, 15, 25, 25)), [6, 7, 9, 13])
-    angles = np.radians(degrees).ravel().clip(LOWER_LIMITS, UPPER_LIMITS)
+    angles = within_limits(np.radians(degrees).ravel())
     return settled(rig, angles, None if thumb in _THUMBS else JOINT_NAMES.index(thumb))
 
 

@@ -10,17 +10,15 @@ from handfit.controller.body import body_of, usual_grip
 from handfit.controller.layout import Controller
 from handfit.hand.equations import sphere_along
 from handfit.hand.held_body import Body, distance_to, normal_at
-from handfit.hand.joints import ANGLE_COUNT, DIGIT_JOINTS, LOWER_LIMITS, THUMB_TIP, UPPER_LIMITS
+from handfit.hand.joints import ANGLE_COUNT, DIGIT_JOINTS, INDEX_MCP, LOWER_LIMITS, THUMB_TIP, UPPER_LIMITS
 from handfit.hand.kinematics import Placed, place
 from handfit.hand.pose import Pose
-from handfit.hand.surface import CONES, DIGIT_CONE_COUNT, SPHERE_BONE, SPHERE_COUNT, Rig
+from handfit.hand.surface import CONES, DIGIT_CONE_COUNT, PALM_CONES, SPHERE_COUNT, Rig
 from handfit.simulate.motion import wandering
 from handfit.vectors import Vector, advanced, clamped, cross, dot, minus, row
 
 # Digits close on the body from this pose, in which they are clear of it.
 _CLEAR = frozen(np.radians([-35, 5, -5, -5, *[-10, 0, 0, 0] * 4]))
-_PALM_CONES = frozen(np.flatnonzero((SPHERE_BONE[CONES] == 0).all(axis=1)), np.int64)
-_INDEX_MCP = int(DIGIT_JOINTS[1, 0])
 _STAND_OFF = 0.004  # from which the palm comes to rest
 _CLOSING_STEPS, _SETTLING_STEPS = 8, 8
 _YIELDING = frozen([1.0, 0.3, 1.5, 2.5])  # how readily each of a digit's hinges gives way
@@ -84,7 +82,7 @@ def _rest_palm(body: Body, rig: Rig, pose: Pose, press: float) -> None:
     back = (pose.basis[0, 1], pose.basis[1, 1], pose.basis[2, 1])
     for _ in range(5):
         gap = 1.0
-        for cone in _PALM_CONES:
+        for cone in PALM_CONES:
             for step in range(9):
                 centre, radius = sphere_along(spheres, cone, step / 8)
                 gap = min(gap, distance_to(body, advanced(centre, back, lift), body.shielded_blocks) - radius)
@@ -129,14 +127,12 @@ def _strapped_in(rng: np.random.Generator, controller: Controller, rig: Rig, tim
     """Stacked poses of one random grip, which creeps a little."""
     strap, usual = controller.strap, usual_grip(controller)
     play = rng.triangular(-1, 0, 1, 5) + wandering(rng, times / 2, np.full(5, _CREEP))
-    turns, shifts = (
-        math.radians(strap.turn_deg) * play[:, :3].clip(-1, 1),
-        strap.shift_mm / 1000 * play[:, 3:].clip(-1, 1),
-    )
+    turns = math.radians(strap.turn_deg) * play[:, :3].clip(-1, 1)
+    shifts = strap.shift_mm / 1000 * play[:, 3:].clip(-1, 1)
     about_grip = _turns(1, turns[:, 0])
     basis = about_grip @ _turns(2, 0.3 * turns[:, 2]) @ _turns(0, turns[:, 1]) @ usual.rotation
     knuckle = usual.position + np.c_[np.full(len(times), _STAND_OFF), shifts]
-    position = np.einsum("tij,tj->ti", about_grip, knuckle) - basis @ rig.spheres[_INDEX_MCP, :3]
+    position = np.einsum("tij,tj->ti", about_grip, knuckle) - basis @ rig.spheres[INDEX_MCP, :3]
     return Pose(basis, position, np.array(angles, order="C"))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from handfit.compiled import Array
-from handfit.hand.joints import ANGLE_COUNT, LOWER_LIMITS, UPPER_LIMITS
+from handfit.hand.joints import ANGLE_COUNT, within_limits
 from handfit.hand.priors import sample_angles
 
 OPEN_SECONDS = 1.0
@@ -69,7 +69,9 @@ def _free_keys(rng: np.random.Generator, count: int) -> Array:
 
 def _personal(rng: np.random.Generator, style: np.random.Generator, keys: Array) -> Array:
     """Everyone performs a pose in a way of their own, with some pull between neighbours, and never twice alike."""
-    reach, habit, coupling = style.normal(1, 0.07, (5, 4)), style.normal(0, [5, 2, 4, 4], (5, 4)), style.uniform(0, 0.2)
+    reach = style.normal(1, 0.07, (5, 4))
+    habit = style.normal(0, [5, 2, 4, 4], (5, 4))
+    coupling = style.uniform(0, 0.2)
     keys = _OPEN + reach * (keys - _OPEN) + habit + rng.normal(0, [3.5, 1.5, 3.5, 3.5], keys.shape)
     flexions = keys[:, 1:, ::2]
     flexions += coupling * (flexions[:, [1, 2, 3, 2]] + flexions[:, [1, 0, 1, 2]] - 2 * flexions) / 2
@@ -118,10 +120,6 @@ def curled(curls: Sequence[float], spread: float) -> Array:
     """(20,) angles with each digit a share of the way from open to closed."""
     opened = _hand("00000", 1.25 * spread)
     return within_limits(np.radians(opened + np.array(curls)[:, None] * (_CLOSED - opened)).ravel())
-
-
-def within_limits(angles: Array) -> Array:
-    return np.asarray(angles.clip(LOWER_LIMITS, UPPER_LIMITS))
 
 
 def after_opening(times: Array, given_times: Array, given_angles: Array) -> Array:

@@ -51,7 +51,8 @@ def crowd_take(controller: Controller, seed: int, index: int, shape: Shape | Non
     person = Person.random(rng, rng.uniform(0.14, 0.235) if rng.random() < 0.2 else None, variety=1.1)
     person = person if shape is None else person._replace(shape=shape)
     movement = FREE if rng.random() < 0.6 else MOVEMENTS[rng.integers(len(MOVEMENTS))]
-    times, starts_open = np.arange(BRIEF_SAMPLES) * rng.uniform(*_BRIEF_PERIODS), bool(rng.random() < 0.7)
+    times = np.arange(BRIEF_SAMPLES) * rng.uniform(*_BRIEF_PERIODS)
+    starts_open = bool(rng.random() < 0.7)
     held = holding(rng, controller, person, movement, times, starts_open)
     counts = with_faults(
         rng, controller, counts_of(rng, controller, times, _inexact_farads(rng, controller, held.spheres))

@@ -1,7 +1,7 @@
 """A simulated depth recording of one person's moving hand, with its truth."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,9 +10,6 @@ from scipy.spatial.transform import Rotation
 
 from handfit.compiled import Array
 from handfit.depth.camera import Camera
-from handfit.depth.lens import DepthImage
-from handfit.depth.raycast import MISS
-from handfit.depth.visibility import seen_joints
 from handfit.errors import HandfitError
 from handfit.frames import Frame
 from handfit.hand.joints import MIDDLE_MCP, SIDES, Side, other_side
@@ -21,10 +18,12 @@ from handfit.hand.pose import Pose
 from handfit.hand.shape import Shape, check_length, sample_shape
 from handfit.hand.state import HandState
 from handfit.simulate.gestures import fist_angles, gesture_angles
-from handfit.simulate.hardships import face_at, lowest_along, smeared
+from handfit.simulate.hardships import face_at, lowest_along
 from handfit.simulate.motion import finger_motion, natural_angles, turning, wandering
-from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, render, slab
-from handfit.simulate.sensor import Sensor, measure
+from handfit.simulate.scene import Limb, Scene, Skin, add_object, arm, body, fleshed, slab
+from handfit.simulate.sensor import Sensor
+from handfit.simulate.studio import Studio
+from handfit.threads import in_order
 
 DEFAULT_CAMERA = Camera(fx=300, fy=300, cx=199.5, cy=149.5, width=400, height=300, depth_scale=0.001, fps=30)
 PERFECT_SENSOR = Sensor(noise=0, ripple=0, jitter_pixels=0, blur=0, halo=0, edge_loss=0, step=1e-5)
@@ -111,24 +110,6 @@ def room_for(rng: np.random.Generator, staging: Staging, distance: float) -> Sce
     return room
 
 
-def photograph(
-    scenes: Sequence[Scene], staging: Staging, camera: Camera, index: int, distance: float, spheres: Array
-) -> tuple[Array, Array | None]:
-    """The sensor's image, and which of the hand's joints it shows: None if the hand is wholly out of view.
-
-    A second scene is the same one at the start of the exposure.
-    """
-    (truth, hand_alone), *earlier = (
-        render(scene, camera.lens, camera.height, camera.width, staging.sensor.bloom) for scene in scenes
-    )
-    rng = np.random.default_rng([staging.seed, index])
-    exposed = smeared(rng, earlier[0][0], truth) if earlier else truth
-    units = np.rint(measure(exposed, staging.sensor, camera.fx, distance, rng) / camera.depth_scale)
-    depth = np.where(units <= np.iinfo(np.uint16).max, units, 0).astype(np.uint16)
-    skin = np.where(hand_alone <= truth, truth, 0)
-    return depth, seen_joints(DepthImage(skin, 1.0, camera.lens), spheres) if hand_alone.min() < MISS else None
-
-
 class SimulatedRecording:
     """A source like any other. `frames` also gives the true hand, where any of it is in view."""
 
@@ -156,13 +137,13 @@ class SimulatedRecording:
         self._times = np.arange(staging.frames) / (self.camera.fps or 30.0)
 
         half_view = min(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy) / 2
-        self._distance = self.shape.hand_length * max(1.2 / half_view, 1.8)
+        distance = self.shape.hand_length * max(1.2 / half_view, 1.8)
         progress = np.arange(staging.frames) / staging.frames
-        outward = (1.0 if (staging.side == "right") == staging.is_from_behind else -1.0) * self._distance
+        outward = (1.0 if (staging.side == "right") == staging.is_from_behind else -1.0) * distance
         away = outward * (
             0.55 + math.hypot(self.camera.width / self.camera.fx, self.camera.height / self.camera.fy) / 2
         )
-        path = np.tile([0.25 * outward * staging.second_hand, 0.0, self._distance], (staging.frames, 1))
+        path = np.tile([0.25 * outward * staging.second_hand, 0.0, distance], (staging.frames, 1))
         other_path = path.copy()
         other_path[:, 0] = np.interp(progress, [0.25, 0.45], [-away, -0.25 * outward])
         if staging.leaves:
@@ -171,7 +152,8 @@ class SimulatedRecording:
         self._hands = [_perform(rng, staging, self._skin, staging.side, clock, path)]
         if staging.second_hand:
             self._hands.append(_perform(rng, staging, self._skin, other_side(staging.side), clock, other_path))
-        self._room = room_for(rng, staging, self._distance)
+        room = room_for(rng, staging, distance)
+        self._studio = Studio(self.camera, staging.sensor, room, distance, staging.seed)
 
     def __len__(self) -> int:
         return len(self._times)
@@ -180,7 +162,7 @@ class SimulatedRecording:
         return ((frame.time_s, np.asarray(frame.depth)) for frame in self.frames())
 
     def frames(self) -> Iterator[Frame]:
-        return map(self.frame, range(len(self)))
+        return in_order(self.frame, range(len(self)))
 
     def _limbs(self, index: int) -> list[Limb]:
         """The labelled hand comes first."""
@@ -195,8 +177,8 @@ class SimulatedRecording:
         if (share := self.staging.exposure) and index:
             pairs = zip(moments[0], self._limbs(index - 1), strict=True)
             moments.append([Limb(now.spheres + share * (old.spheres - now.spheres), now.cones) for now, old in pairs])
-        scenes = [Scene(hand, others + self._room.others, self._room.solids) for hand, *others in moments]
+        scenes = [Scene(hand, others, []) for hand, *others in moments]
         spheres = place(self._skin.rig, pose).spheres
-        depth, seen = photograph(scenes, self.staging, self.camera, index, self._distance, spheres)
+        depth, seen = self._studio.photograph(scenes, index, spheres)
         hands = () if seen is None else (HandState(pose, self.shape, seen, 1.0),)
         return Frame(index, float(self._times[index]), hands, depth)

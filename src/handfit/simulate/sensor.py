@@ -86,7 +86,7 @@ def _smooth(pool: Array, start: int, u: float, v: float, width: int) -> float:
 
 @helper
 def _pixel(depth: Array, u: int, v: int) -> float:
-    value: float = depth[min(max(v, 0), depth.shape[0] - 1), min(max(u, 0), depth.shape[1] - 1)]
+    value: float = depth[np.uint64(min(max(v, 0), len(depth) - 1)), np.uint64(min(max(u, 0), depth.shape[1] - 1))]
     return value
 
 
@@ -94,15 +94,15 @@ def _pixel(depth: Array, u: int, v: int) -> float:
 def _mixed(truth: Array, u: int, v: int, sensor: Sensor) -> tuple[float, float, float]:
     """A pixel blurred with its neighbours, and the nearest and farthest of the four beside it."""
     own = _pixel(truth, u, v)
-    total, weight, nearest, farthest = own, 1.0, own, own
+    total, count, nearest, farthest = 0.0, 0.0, own, own
     for dv in range(-1, 2):
         for du in range(-1, 2):
             other = _pixel(truth, u + du, v + dv)
-            if abs(other - own) < sensor.blur_range:
-                total, weight = total + sensor.blur * other, weight + sensor.blur
+            mixes = abs(other - own) < sensor.blur_range
+            total, count = total + (other if mixes else 0.0), count + mixes
             if du == 0 or dv == 0:
-                nearest, farthest = min(nearest, other), max(farthest, other)
-    return total / weight, nearest, farthest
+                nearest, farthest = other if other < nearest else nearest, other if other > farthest else farthest
+    return (own + sensor.blur * total) / (1.0 + sensor.blur * count), nearest, farthest
 
 
 @kernel

@@ -12,7 +12,7 @@ from handfit.controller.layout import Controller
 from handfit.errors import HandfitError
 from handfit.frames import Frame
 from handfit.hand.joints import JOINT_COUNT
-from handfit.hand.pose import MIRROR, Pose
+from handfit.hand.pose import HANDEDNESS, Pose
 from handfit.hand.shape import Shape, check_length, sample_shape
 from handfit.hand.state import HandState
 from handfit.hand.surface import rig_of
@@ -117,8 +117,7 @@ class SimulatedTake:
         return zip(self.times.tolist(), self.counts, strict=True)
 
     def hand(self, index: int) -> HandState:
-        pose = Pose(*(part[index] for part in self.holding.poses))
-        pose = pose.seen_through(MIRROR) if self.controller.side == "left" else pose
+        pose = self.holding.poses.at(index).seen_through(HANDEDNESS[self.controller.side])
         return HandState(pose, self.person.shape, np.ones(JOINT_COUNT, bool), 1.0)
 
     def frames(self) -> Iterator[Frame]:

@@ -57,7 +57,9 @@ class Errors(NamedTuple):
 @cache
 def true_poses() -> list[Pose]:
     """700 frames of free motion, and the same backward, which closes the loop."""
-    rng, times, rig = np.random.default_rng(2015), _SPEED * np.arange(SEQUENCE_FRAMES // 2) / 30, rig_of(TRUE_SHAPE)
+    rng = np.random.default_rng(2015)
+    times = _SPEED * np.arange(SEQUENCE_FRAMES // 2) / 30
+    rig = rig_of(TRUE_SHAPE)
     facing = Rotation.from_euler("xy", [-90, 180], degrees=True)
     bases = (facing * turning(rng, times, np.radians([20, 20, 35]))).as_matrix()
     knuckles = wandering(rng, times, np.array([0.06, 0.05, 0.08])) + np.array([0, 0, _DISTANCE])
@@ -68,7 +70,8 @@ def true_poses() -> list[Pose]:
 
 def rendered(pose: Pose) -> tuple[Array, Array]:
     """The hand alone in metres, zero elsewhere, and its joints."""
-    depth, spheres = np.full((CAMERA.height, CAMERA.width), MISS), place(rig_of(TRUE_SHAPE), pose).spheres
+    depth = np.full((CAMERA.height, CAMERA.width), MISS)
+    spheres = place(rig_of(TRUE_SHAPE), pose).spheres
     draw_cones(depth, CAMERA.lens, spheres, CONES)
     return (depth * (depth < MISS)).astype(np.float32), spheres[:JOINT_COUNT, :3]
 
@@ -111,7 +114,9 @@ def run_trial(trial: Trial) -> Errors:
     if trial.method != "fit":
         start = TRUE_SHAPE.resized(trial.start_ratio * TRUE_SHAPE.hand_length)
         tracker = Adaptation(trial.method, start, trial.settings, bounds_size=False)
-    step, errors, seconds = _paper_method(tracker, poses[trial.start]) if tracker else _default_method(), [], 0.0
+    step = _paper_method(tracker, poses[trial.start]) if tracker else _default_method()
+    errors = []
+    seconds = 0.0
     for frame in range(trial.start, trial.start + trial.frames):
         depth, true_joints = rendered(poses[frame % SEQUENCE_FRAMES])
         disks.spoil(depth, depth[depth > 0].mean())

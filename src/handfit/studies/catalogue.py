@@ -1,12 +1,12 @@
 """`handfit study`: from a study's name to its report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from handfit.controller.layout import BUILT_IN, Controller
+from handfit.controller.layout import Controller
 from handfit.errors import HandfitError
 from handfit.extras import require
+from handfit.progress import Progress, no_progress
 from handfit.studies import depth_studies
 from handfit.studies.budget import Budget
 from handfit.studies.folds import Source, dataset_of
@@ -31,7 +31,7 @@ def _study(name: str, budget: Budget, files: Sequence[Path], keep: int | None) -
     require("train", "torch", "onnx")
     from handfit.studies import controller_studies
 
-    controllers = {str(path): Controller.load(path) for path in files} or {"built-in": Controller.load(BUILT_IN)}
+    controllers = {str(path): Controller.load(path) for path in files} or {"built-in": Controller.load()}
     if name == "layouts":
         return controller_studies.layouts(budget, controllers, keep), True
     source = Source.of(budget, next(iter(controllers.values())))
@@ -45,7 +45,7 @@ def run_study(
     controllers: Sequence[Path] = (),
     keep: int | None = None,
     cluster: str | None = None,
-    progress: Callable[..., Any] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> None:
     """Write `report.html` and `results.csv`. Jobs that an earlier run into this folder finished are not run again."""
     study, is_simulated = _study(name, budget, controllers, keep)

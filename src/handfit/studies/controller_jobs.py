@@ -2,45 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from handfit.compiled import Array
-from handfit.controller.conditioning import PLANES, Conditioner
-from handfit.controller.image import LAGS, baseline_of, capacitive_images, recent_counts
+from handfit.controller.image import LAGS
 from handfit.controller.layout import Controller
 from handfit.controller.takes import Take
 from handfit.hand.joints import DIGITS
 from handfit.hand.metrics import compare
 from handfit.io.dataset import Dataset
-from handfit.learning.controller_training import Fitted, Plan, fit_network, spread_samples
+from handfit.learning.controller_lessons import PAPER_EPOCHS
+from handfit.learning.controller_training import Plan, spread_samples
+from handfit.learning.probing import fit_on_one_thread, predictor, sensitivities
 from handfit.studies.curl_baseline import CurlBaseline, log_signals, ridge
 from handfit.studies.folds import Fold, Source, crowd_of, split
 from handfit.studies.results import Measures
 
 _TESTED_SAMPLES = 96  # of each take
 _THRESHOLDS_MM = range(0, 62, 2)
-_SMOOTHGRAD_DRAWS, _SMOOTHGRAD_NOISE = 10, 0.1  # the noise is a share of the inputs' spread
-
-
-def _fit(dataset: Dataset, plan: Plan, weights: dict[str, Tensor] | None = None) -> Fitted:
-    torch.set_num_threads(1)  # jobs run side by side, and the order of a sum must not depend on the machine
-    with TemporaryDirectory() as scratch:
-        return fit_network(dataset, plan, Path(scratch, "checkpoint.npz"), weights=weights)
 
 
 def _plan(fold: Fold) -> Plan:
     network: Any = fold.network
     return Plan(network, fold.width, fold.samples, fold.seed, fold.device)
-
-
-def _predictor(fitted: Fitted) -> Callable[[Take, Array], Array]:
-    return torch.no_grad()(lambda take, samples: fitted.lesson.predict(fitted.network, take, samples).joints)
 
 
 def _measures(predict: Callable[[Take, Array], Array], takes: Sequence[Take]) -> Measures:
@@ -60,44 +46,20 @@ def measure_fold(fold: Fold) -> Measures:
     dataset, tests = split(fold)
     if fold.network == "curl":
         return _measures(CurlBaseline(dataset.controller, dataset.takes), tests)
-    fitted = _fit(dataset, _plan(fold))
+    fitted = fit_on_one_thread(dataset, _plan(fold))
     curve = {str(step * fitted.lesson.batch_size): error for step, error in fitted.history}
-    return _measures(_predictor(fitted), tests) | {"validation_error_mm": curve}
-
-
-def _smoothgrad(outputs_of: Callable[[Tensor], Tensor], inputs: Tensor) -> Array:
-    """The mean size of each input's gradient, under noise, for random mixes of the outputs."""
-    total = torch.zeros_like(inputs)
-    for _ in range(_SMOOTHGRAD_DRAWS):
-        noisy = (inputs + _SMOOTHGRAD_NOISE * inputs.std() * torch.randn_like(inputs)).requires_grad_()
-        outputs = outputs_of(noisy)
-        total += torch.autograd.grad((outputs * torch.randn_like(outputs)).sum(), noisy)[0].abs()
-    return total.mean(0).numpy()
+    return _measures(predictor(fitted), tests) | {"validation_error_mm": curve}
 
 
 def measure_saliency(fold: Fold) -> Measures:
     dataset, tests = split(fold)
-    network: Any = _fit(dataset, _plan(fold)).network.cpu()
-    controller, chosen = dataset.controller, [(take, spread_samples(take, 8)) for take in tests]
-    measures: Measures = {}
-    if fold.network == "default":
-        features = np.array(
-            [Conditioner(controller).recording(take.times[at], take.counts[at], True) for take, at in chosen]
-        )
-        unknown = torch.zeros(*features.shape[:2], 1), torch.zeros(len(features), 1, 60), torch.ones(len(features))
-        slopes = _smoothgrad(lambda inputs: network.over_takes(inputs, *unknown).joints, torch.tensor(features))
-        by_electrode = slopes.mean(axis=0).reshape(PLANES, -1).sum(axis=0)
-    else:
-        stacks = [(recent_counts(t.times, t.counts, t.times[at]), baseline_of(t.times, t.counts)) for t, at in chosen]
-        slopes = _smoothgrad(
-            network, torch.tensor(np.concatenate([capacitive_images(controller, *stack) for stack in stacks]))
-        )
-        slopes = slopes[:, *np.transpose([electrode.pixel for electrode in controller.electrodes])]
-        by_electrode, ages = slopes.sum(axis=0), [str(round(-1000 * lag)) for lag in LAGS]
-        measures["share_by_frame"] = dict(zip(ages, (slopes.sum(axis=1) / slopes.sum()).tolist(), strict=True))
-    return measures | {
-        "share_by_electrode": dict(zip(controller.names, (by_electrode / by_electrode.sum()).tolist(), strict=True))
-    }
+    shares = sensitivities(fit_on_one_thread(dataset, _plan(fold)), dataset.controller, tests)
+    shares /= shares.sum()
+    measures = {"share_by_electrode": dict(zip(dataset.controller.names, shares.sum(axis=0).tolist(), strict=True))}
+    if fold.network != "default":
+        ages = [str(round(-1000 * lag)) for lag in LAGS]
+        measures["share_by_frame"] = dict(zip(ages, shares.sum(axis=1).tolist(), strict=True))
+    return measures
 
 
 @dataclass(frozen=True)
@@ -108,14 +70,13 @@ class Transfer:
 
 
 def measure_transfer(transfer: Transfer) -> Measures:
-    fold, weights = transfer.fold, None
+    fold, start = transfer.fold, None
     if transfer.earlier is not None:
-        weights = _fit(split(replace(fold, source=transfer.earlier))[0], _plan(fold)).network.state_dict()
+        start = fit_on_one_thread(split(replace(fold, source=transfer.earlier))[0], _plan(fold))
     dataset, tests = split(fold)
-    whole = fold.samples or 70 * sum(len(take.times) for take in dataset.takes if not take.is_held_out)
-    return _measures(
-        _predictor(_fit(dataset, replace(_plan(fold), samples=round(transfer.share * whole)), weights)), tests
-    )
+    whole = fold.samples or PAPER_EPOCHS * sum(len(take.times) for take in dataset.takes if not take.is_held_out)
+    plan = replace(_plan(fold), samples=round(transfer.share * whole))
+    return _measures(predictor(fit_on_one_thread(dataset, plan, start)), tests)
 
 
 @dataclass(frozen=True)
@@ -158,4 +119,5 @@ def measure_layout(layout: Layout) -> Measures:
             controller.model_dump() | {"electrodes": [controller.electrodes[e] for e in chosen]}
         )
         takes = [take._replace(counts=take.counts[:, chosen]) for take in takes]
-    return _measures(_predictor(_fit(Dataset(controller, takes[:cut], True), layout.plan)), takes[cut:]) | measures
+    fitted = fit_on_one_thread(Dataset(controller, takes[:cut], True), layout.plan)
+    return _measures(predictor(fitted), takes[cut:]) | measures

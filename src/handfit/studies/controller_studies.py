@@ -169,7 +169,7 @@ def layouts(budget: Budget, controllers: dict[str, Controller], keep: int | None
             Layout(each, count, plan, budget.crowd),
         )
         for name, each in controllers.items()
-        for count in [None, *[keep] * (keep < len(each.names))]
+        for count in ([None, keep] if keep < len(each.names) else [None])
         for plan in plans
     ]
     method = (

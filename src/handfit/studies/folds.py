@@ -91,7 +91,8 @@ def split(fold: Fold) -> tuple[Dataset, list[Take]]:
         crowd_of(whole.controller, fold.source.seed, fold.crowd) if fold.network == "default" else []
     )
     if fold.merged != (1, 1):
-        groups, idle = np.array(merged_groups(whole.controller, *fold.merged)), whole.controller.idle_counts
+        groups = np.array(merged_groups(whole.controller, *fold.merged))
+        idle = whole.controller.idle_counts
         mixing = (groups[:, None] == groups) / np.bincount(groups)[groups]
         takes = [
             take._replace(counts=(np.nan_to_num(take.counts - idle) @ mixing + idle).astype(np.float32))

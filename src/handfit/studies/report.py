@@ -19,6 +19,10 @@ from handfit.studies.results import Plot, Study, Value
 _STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:58em;margin:2em auto;padding:0 1em;color:#222}
 table{border-collapse:collapse;margin:1em 0}td,th{padding:.25em .8em;border-bottom:1px solid #ddd;text-align:right}
 td:first-child,th:first-child{text-align:left}img{max-width:100%}.notice{background:#fff3cd;padding:.6em 1em}"""
+_CAVEATS = {
+    "quick": "This is the quick budget. It only shows that the study runs: its numbers mean nothing.",
+    "quick, changed": "It is the quick budget with changes, and far below the paper's protocol.",
+}
 
 
 def _grouped(values: Iterable[Value], along_curve: bool) -> dict[str, dict[str, list[float]]]:
@@ -99,13 +103,7 @@ def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Va
     origin = "simulated" if is_simulated else "recorded"
     with replacing(folder / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([(*Value._fields, "data"), *((*map(_as_text, value), origin) for value in values)])
-    notices = [f"The data is {origin}."]
-    notices += ["This is the quick budget. It only shows that the study runs: its numbers mean nothing."] * (
-        budget.name == "quick"
-    )
-    notices += ["It is the quick budget with changes, and far below the paper's protocol."] * (
-        budget.name == "quick, changed"
-    )
+    notice = f"The data is {origin}. {_CAVEATS.get(budget.name, '')}".strip()
     settings = ", ".join(
         f"{name.replace('_', ' ')}: {value}" for name, value in asdict(budget).items() if value is not None
     )
@@ -113,7 +111,7 @@ def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Va
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study.title)}</title>',
         f"<style>{_STYLE}</style>",
-        f'<h1>{escape(study.title)}</h1><p class="notice">{" ".join(notices)}</p><p>{escape(study.method)}</p>',
+        f'<h1>{escape(study.title)}</h1><p class="notice">{notice}</p><p>{escape(study.method)}</p>',
         "<h2>Our results</h2><p>The mean, and the standard deviation between folds or runs.</p>",
         *(_picture(plot, values) for plot in study.plots),
         *_summaries(values),

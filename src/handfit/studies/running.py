@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 from handfit.errors import HandfitError
 from handfit.extras import require
 from handfit.io.atomic import replacing, writing
+from handfit.progress import Progress
 from handfit.studies.results import Job, Measures, Value
 
 
@@ -48,7 +48,7 @@ def _stored(path: Path) -> Measures | None:
     return None
 
 
-def run_jobs(jobs: Sequence[Job], folder: Path, cluster: str | None, progress: Callable[..., Any]) -> list[Value]:
+def run_jobs(jobs: Sequence[Job], folder: Path, cluster: str | None, progress: Progress) -> list[Value]:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     names = (f"{version('handfit')} {job.function.__name__} {job.argument!r}" for job in jobs)

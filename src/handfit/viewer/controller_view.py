@@ -4,7 +4,7 @@ import numpy as np
 import viser
 
 from handfit.compiled import Array
-from handfit.controller.body import body_of, electrode_points, surface_points
+from handfit.controller.body import body_of, cover_normals, electrode_points, surface_points
 from handfit.controller.layout import Controller
 from handfit.hand.bones import quaternions
 
@@ -34,11 +34,9 @@ class ControllerView:
         scene.add_mesh_simple(f"{name}/grip", *_grip_mesh(controller), color=_CASE)
         for number, (centre, half) in enumerate(body_of(controller).blocks):
             scene.add_box(f"{name}/block{number}", color=_CASE, dimensions=tuple(2 * half), position=centre * mirror)
-        centres = electrode_points(controller, _TILES).reshape(-1, 3) * mirror
-        is_on_top = np.repeat([[each.is_on_top] for each in controller.electrodes], _TILES**2, axis=0)
-        normals = np.where(is_on_top, [0, 1, 0], centres * [1, 0, 1])
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        ups = np.where(is_on_top, [0, 0, -1], [0, 1, 0])
+        points = electrode_points(controller, _TILES) * mirror
+        centres, normals = points.reshape(-1, 3), cover_normals(controller, points).reshape(-1, 3)
+        ups = np.where(normals[:, 1:2] > 0, [0, 0, -1], [0, 1, 0])
         sizes = np.repeat([(*controller.size_of(each), 1) for each in controller.electrodes], _TILES**2, axis=0)
         turns = np.roll(quaternions(np.stack([np.cross(ups, normals), ups, normals], axis=-1)), 1, axis=1)
         self._tiles = scene.add_batched_meshes_simple(

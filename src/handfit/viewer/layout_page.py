@@ -7,7 +7,7 @@ import numpy as np
 
 from handfit.controller.layout import Controller
 from handfit.hand.joints import DIGITS, JOINT_COUNT
-from handfit.hand.pose import MIRROR, Pose
+from handfit.hand.pose import HANDEDNESS
 from handfit.hand.shape import Shape
 from handfit.hand.state import HandState
 from handfit.hand.surface import rig_of
@@ -27,18 +27,12 @@ class LayoutPage:
             gui.add_slider(digit.title(), 0, 1, 0.01, start)
             for digit, start in zip(DIGITS, (0.2, 0.1, 0.35, 0.6, 0.8), strict=True)
         ]
-        self._spread, self._length = (
-            gui.add_slider("Spread", 0, 1, 0.01, 0.3),
-            gui.add_slider("Hand length, mm", 140, 235, 1, 187),
-        )
-        self._grip, self._shows_hand = (
-            gui.add_slider("Grip number", 0, 20, 1, 0),
-            gui.add_checkbox("Show the hand", True),
-        )
-        self._hand, self._lights = (
-            TrackedHandView(server.scene, "/hand"),
-            ControllerView(server, "/controller", controller),
-        )
+        self._spread = gui.add_slider("Spread", 0, 1, 0.01, 0.3)
+        self._length = gui.add_slider("Hand length, mm", 140, 235, 1, 187)
+        self._grip = gui.add_slider("Grip number", 0, 20, 1, 0)
+        self._shows_hand = gui.add_checkbox("Show the hand", True)
+        self._hand = TrackedHandView(server.scene, "/hand")
+        self._lights = ControllerView(server, "/controller", controller)
         self._range, self._drawing = gui.add_markdown(""), threading.Lock()
         controls: list[Any] = [*self._curls, self._spread, self._length, self._grip, self._shows_hand]
         for control in controls:
@@ -48,20 +42,13 @@ class LayoutPage:
 
     def _draw(self) -> None:
         with self._drawing:
-            shape, angles = (
-                Shape.average(self._length.value / 1000),
-                curled([curl.value for curl in self._curls], self._spread.value),
-            )
-            poses, spheres = hold(
-                np.random.default_rng(int(self._grip.value)), self._controller, rig_of(shape), np.zeros(1), angles[None]
-            )
-            pose, signals = Pose(*(part[0] for part in poses)), 1e15 * self._capacitance(spheres)[0]
-            hand = HandState(
-                pose.seen_through(MIRROR) if self._controller.side == "left" else pose,
-                shape,
-                np.ones(JOINT_COUNT, bool),
-                1.0,
-            )
+            shape = Shape.average(self._length.value / 1000)
+            angles = curled([curl.value for curl in self._curls], self._spread.value)
+            grip = np.random.default_rng(int(self._grip.value))
+            poses, spheres = hold(grip, self._controller, rig_of(shape), np.zeros(1), angles[None])
+            pose = poses.at(0).seen_through(HANDEDNESS[self._controller.side])
+            hand = HandState(pose, shape, np.ones(JOINT_COUNT, bool), 1.0)
+            signals = 1e15 * self._capacitance(spheres)[0]
             self._hand.show(hand if self._shows_hand.value else None)
             self._lights.show(signals)
             self._range.content = f"Simulated signals run from {signals.min():.0f} to {signals.max():.0f} fF."

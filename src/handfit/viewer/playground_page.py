@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from handfit.frames import Frame
-from handfit.hand.joints import SIDES, Side
-from handfit.hand.pose import Placement
+from handfit.hand.joints import MIDDLE_MCP, SIDES, Side
+from handfit.hand.pose import UPRIGHT_FROM_CAMERA, Placement
 from handfit.hand.smoothing import Smoother
 from handfit.hand.state import HandState
 from handfit.io.vmc_trackers import VmcTrackers
@@ -23,7 +23,7 @@ from handfit.viewer.server import Server
 _DRAW_EVERY = 3
 _STALE_SECONDS = 0.3
 _HOVER = {"left": (-0.12, 0.17, 0.06), "right": (0.12, 0.17, 0.06)}
-_UPRIGHT = {"camera": np.diag([1.0, -1, -1]), "controller": np.eye(3)}
+_UPRIGHT = {"camera": UPRIGHT_FROM_CAMERA, "controller": np.eye(3)}
 
 
 class PlaygroundPage:
@@ -31,7 +31,8 @@ class PlaygroundPage:
 
     def __init__(self, server: Server, scene: str, space: str | None, trackers: VmcTrackers | None = None) -> None:
         self._server, self._space, self._trackers, self._smoother = server, space, trackers, Smoother()
-        self._scene, self._wants_reset = server.gui.add_dropdown("Scene", tuple(SCENES), initial_value=scene), True
+        self._scene = server.gui.add_dropdown("Scene", tuple(SCENES), initial_value=scene)
+        self._wants_reset = True
         self._is_running = server.gui.add_checkbox("Run", True)
         self._scene.on_update(self._ask_for_reset)
         server.gui.add_button("Put everything back").on_click(self._ask_for_reset)
@@ -65,7 +66,7 @@ class PlaygroundPage:
             self._handles[side] = self._server.scene.add_transform_controls(
                 f"/handle-{side}", scale=0.09, position=_HOVER[side], depth_test=False
             )
-            self._origin = hand.joints[9] * (self._space == "camera")
+            self._origin = hand.joints[MIDDLE_MCP] * (self._space == "camera")
         handle = self._handles[side]
         rotation = Rotation.from_quat(handle.wxyz, scalar_first=True).as_matrix() @ _UPRIGHT[self._space]
         return Placement(rotation, np.array(handle.position) - rotation @ self._origin)

@@ -14,7 +14,8 @@ from handfit.hand.pose import Placement
 from handfit.hand.profile import Profile
 from handfit.io.profile_file import profile_text
 from handfit.pipeline.jobs import ControllerJob, DepthJob
-from handfit.pipeline.tracking import Progress, Tracking
+from handfit.pipeline.tracking import Tracking
+from handfit.progress import Progress, no_progress
 from handfit.viewer.controller_view import ControllerView
 from handfit.viewer.hand_view import TrackedHandView
 from handfit.viewer.plots import AnglePlot, ShapePlot
@@ -92,22 +93,19 @@ class RunPage:
         if event.client is not None and self._profile is not None:
             event.client.send_file_download("profile.json", profile_text(self._profile).encode(), save_immediately=True)
 
-    def watching(self, inner: Progress | None) -> Progress:
+    def watching(self, inner: Progress = no_progress) -> Progress:
         """A run's `progress`, through which the page also follows the pass that measures the hand."""
 
-        def progress(stage: str, done: int, total: int, status: str) -> None:
-            self._status, self._counted = (
-                status if stage == "Tracking" else f"{stage.lower()}, frame {done}",
-                self._counted + 1,
-            )
+        def progress(stage: str, done: int, total: int, status: str = "") -> None:
+            self._status = status if stage == "Tracking" else f"{stage.lower()}, frame {done}"
+            self._counted = self._counted + 1
             if self._run and self._counted % (1 + min(self._counted // 30, 20)) == 0 and (profile := self._run.profile):
                 self._profile = profile
                 self._shapes.note(self._counted, profile)
             for tracker in self._controllers() if self._wants_baseline else ():
                 tracker.reset_baseline()
                 self._wants_baseline = False
-            if inner is not None:
-                inner(stage, done, total, status)
+            inner(stage, done, total, status)
 
         return progress
 
@@ -146,7 +144,8 @@ class RunPage:
     def _draw_scene(self, moment: Moment) -> None:
         by_side: dict[Side, Any] = {hand.side: hand for hand in moment.frame.hands}
         if by_side and not self._is_aimed:
-            self._is_aimed, centre = True, np.mean([hand.joints for hand in by_side.values()], axis=(0, 1))
+            self._is_aimed = True
+            centre = np.mean([hand.joints for hand in by_side.values()], axis=(0, 1))
             if self._space == "camera":
                 self._server.aim(centre * [1, -1, -1], (0.1, 0.08, 0.45))
             elif self._lights:
@@ -176,11 +175,9 @@ class RunPage:
         if self._profile is not None:
             self._shapes.show(self._profile)
         if line.end:
-            self._scrubber.min, self._scrubber.max, self._scrubber.value = (
-                line.start,
-                max(line.end - 1, 1),
-                self._cursor,
-            )
+            self._scrubber.min = line.start
+            self._scrubber.max = max(line.end - 1, 1)
+            self._scrubber.value = self._cursor
             recent = range(max(self._cursor - _PLOTTED_MOMENTS, line.start), self._cursor + 1)
             self._angles.show([line[number].frame for number in recent], line[line.start].frame.time_s)
 

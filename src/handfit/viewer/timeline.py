@@ -8,6 +8,7 @@ import numpy as np
 from handfit.compiled import Array
 from handfit.depth.lens import FARTHEST, NEAREST, DepthImage, Lens
 from handfit.frames import Frame
+from handfit.hand.joints import MIDDLE_MCP
 from handfit.hand.state import HandState
 
 _NEAR_PIXELS, _SCENE_PIXELS = 80, 60  # across the patch around a hand, and across the whole image
@@ -29,7 +30,7 @@ def patches_of(image: DepthImage, hands: list[HandState]) -> list[DepthImage]:
     """Fine around each hand, which is in the camera's frame, and coarse over the scene."""
     patches = [_patch(image, 0, 0, max(image.pixels.shape), _SCENE_PIXELS)]
     for hand in hands:
-        centre = hand.joints[9]
+        centre = hand.joints[MIDDLE_MCP]
         side = math.ceil(1.5 * hand.shape.hand_length * image.lens.fx / max(centre[2], NEAREST))
         left, top = image.lens.project(centre).clip(-1e5, 1e5).astype(int) - side // 2
         patches.append(_patch(image, left, top, side, _NEAR_PIXELS))

@@ -20,7 +20,8 @@ def _draw(depth: Array, spheres: Array, moving: Array, wanted: bool, pitch: floa
         if moving[cone] != wanted:
             continue
         start, end = CONES[cone, 0], CONES[cone, 1]
-        (left, right), (top, bottom) = covered(spheres, start, end, 0, pitch), covered(spheres, start, end, 1, pitch)
+        (left, right) = covered(spheres, start, end, 0, pitch)
+        (top, bottom) = covered(spheres, start, end, 1, pitch)
         width = min((max(right - left, 0) + 3) // 4 * 4, TILE)  # whole vectors, with no scalar tail
         first = np.uint64(STRIP * min(left, TILE - width))
         for strip in range(top // STRIP, (bottom + STRIP - 1) // STRIP):
@@ -45,13 +46,16 @@ def _score(
         shared = either = steps = np.int32(0)
         for index in range(TILE * TILE):
             one = pixel_sums(depth[index], observed[index])
-            shared, either, steps = np.int32(shared + one[0]), np.int32(either + one[1]), np.int32(steps + one[2])
+            shared = np.int32(shared + one[0])
+            either = np.int32(either + one[1])
+            steps = np.int32(steps + one[2])
         sums[each, 0], sums[each, 1], sums[each, 2] = shared, either, steps
 
 
 class CpuScorer:
     def __init__(self, slots: int, threads: int) -> None:
-        self._tiles, self._pitches = np.zeros((slots, TILE * TILE), np.float32), np.ones(slots, np.float32)
+        self._tiles = np.zeros((slots, TILE * TILE), np.float32)
+        self._pitches = np.ones(slots, np.float32)
         self._threads, self._helpers = threads, ThreadPoolExecutor(max(threads - 1, 1))
 
     def store(self, slot: int, tile: Tile) -> None:

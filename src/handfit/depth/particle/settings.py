@@ -1,10 +1,10 @@
 """The particle methods' settings. The defaults are the paper's."""
 
-import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from handfit.errors import HandfitError
+from handfit.threads import WORKERS
 
 ParticleMethod = Literal["hmf", "sop", "sft"]
 Backend = Literal["cpu", "cuda"]
@@ -21,7 +21,7 @@ class ParticleSettings:
     generations: int = 12
     history_frames: int = 50
     history_shapes: int = 5
-    threads: int = field(default_factory=lambda: min(os.cpu_count() or 1, 4))
+    threads: int = WORKERS
 
     def __post_init__(self) -> None:
         if self.backend not in get_args(Backend):

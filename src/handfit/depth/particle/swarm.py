@@ -35,7 +35,8 @@ def optimise_shape(
     for own, social in rng.random((settings.generations, 2, *places.shape)):
         places = bounded(places + velocities)
         distances = judge(poses, places.reshape(-1, len(shape))).reshape(members)
-        bests, least = np.where((distances < least)[..., None], places, bests), np.minimum(distances, least)
+        bests = np.where((distances < least)[..., None], places, bests)
+        least = np.minimum(distances, least)
         leaders = bests[np.arange(swarms), least.argmin(axis=1), None]
         velocities = _CONSTRICTION * (
             velocities + _OWN_PULL * own * (bests - places) + _SWARM_PULL * social * (leaders - places)

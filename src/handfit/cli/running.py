@@ -1,0 +1,77 @@
+"""A run as the commands show it: with a progress bar, a closing summary and perhaps a page."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from handfit.pipeline.tracking import Tracking
+    from handfit.viewer.server import Server
+
+
+class Page(NamedTuple):
+    name: str
+    host: str
+    port: int
+
+
+@contextmanager
+def serving(host: str, port: int) -> Iterator["Server"]:
+    from handfit.cli.console import say
+    from handfit.viewer.server import Server
+
+    server = Server("handfit", host, port)
+    try:
+        say(f"Open {server.url} in a browser. Ctrl-C ends this.")
+        yield server
+    finally:
+        server.stop()
+
+
+def wait_for_interrupt() -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+
+
+def _measurements(run: "Tracking") -> list[str]:
+    if not run.summary.tracked or (profile := run.profile) is None:
+        return []
+    return [
+        f"  {name.replace('_', ' '):<14}{1000 * metres:6.1f} mm (SD {1000 * profile.uncertainties[name]:.1f})"
+        for name, metres in profile.shape.measurements.items()
+    ]
+
+
+def run_and_report(
+    run: "Tracking",
+    outputs: Sequence[Path],
+    profile_path: Path | None = None,
+    send: Sequence[str] = (),
+    page: Page | None = None,
+    afterward: Callable[[], None] = lambda: None,
+) -> None:
+    """The page of a recording stays up until Ctrl-C."""
+    from handfit.cli.console import progress_bar, say, stopping_on_interrupt
+    from handfit.pipeline.outputs import write_outputs
+
+    with ExitStack() as stack:
+        viewer = None
+        if page is not None:
+            from handfit.viewer.run_page import RunPage
+
+            server = stack.enter_context(serving(page.host, page.port))
+            viewer = stack.enter_context(closing(RunPage(server, page.name, run.space, run)))
+        with stopping_on_interrupt(run.stop, is_usual=run.is_live):
+            with progress_bar(run.job.source if run.is_live else None) as show:
+                run.progress = viewer.watching(show) if viewer else show
+                notes = write_outputs(run, outputs, profile_path, send, [viewer.add] if viewer else [])
+            link = [f"Link: {run.job.source}"] if run.is_live else []
+            hint = [] if notes or viewer else ["Add -o poses.csv to keep the poses."]
+            say("\n".join([run.summary.outcome(), *_measurements(run), *run.summary.remarks(), *link, *notes, *hint]))
+        afterward()
+        if viewer is not None and not run.is_live:
+            viewer.is_finished = True
+            wait_for_interrupt()

@@ -1,0 +1,12 @@
+"""How long work reports on itself."""
+
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def __call__(self, stage: str, done: int, total: int, status: str = "", /) -> None:
+        """`total` is zero when it is unknown."""
+
+
+def no_progress(stage: str, done: int, total: int, status: str = "", /) -> None:
+    """For callers that show none."""

@@ -1,0 +1,142 @@
+"""Every reader, on damaged copies of a sound file, either works or raises HandfitError."""
+
+import json
+import re
+import shutil
+import socket
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+from containers import write_npy, write_tum
+from hypothesis import given
+from hypothesis import strategies as st
+from marker_simulation import capture, map_text, write_c3d, write_motive
+from pythonosc.osc_message_builder import build_msg
+from support import ROOT
+
+import handfit
+from handfit import HandfitError
+from handfit.controller.sheet import Sheet
+from handfit.io.addresses import Address
+from handfit.io.dataset import read_dataset
+from handfit.io.depth_folder import DepthFolder, write_depth_folder
+from handfit.io.marker_files import read_capture
+from handfit.io.marker_map import MarkerMap
+from handfit.io.recording import Overrides
+from handfit.io.sources import open_depth
+from handfit.io.vmc_trackers import VmcTrackers
+from handfit.io.world_file import load_world
+from handfit.pipeline.own_data import collect_dataset
+from handfit.pipeline.replay import frames_from_table
+from handfit.pipeline.simulation import write_labelled_signals
+from handfit.simulate.take import Script, SimulatedTake
+
+ODD = ["", "0", "-1", "1e-320", "1e308", "9" * 30, "nan", "inf", "null", "true", "[]", "{}", '"x"', "é", "\0", "\n"]
+EDITS = st.lists(
+    st.tuples(st.sampled_from(["word", "word", "byte", "end", "line"]), st.floats(0, 1), st.sampled_from(ODD)),
+    min_size=1,
+    max_size=3,
+)
+YAML = "image_width: 400\nimage_height: 300\nK: {data: [300, 0, 200, 0, 300, 150, 0, 0, 1]}\nD: [0.1, 0, 0, 0, 0]\n"
+
+
+def damaged(data, edits):
+    for kind, share, odd in edits:
+        parts = {"word": list(re.finditer(rb"[\w.-]+", data)), "line": list(re.finditer(rb".*\n", data))}.get(kind)
+        start = int(share * len(data))
+        span = (
+            parts[int(share * (len(parts) - 1))].span() if parts else (start, len(data) if kind == "end" else start + 1)
+        )
+        data = data[: span[0]] + odd.encode() + data[span[1] :]
+    return data
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory, depth_folder, controller):
+    folder, source = tmp_path_factory.mktemp("sound"), DepthFolder(depth_folder)
+    frames, take = list(source)[:2], SimulatedTake(controller, Script(frames=8))
+    for name in ("depth", "stack"):
+        (folder / name).mkdir()
+    write_depth_folder(folder / "depth", source.camera, frames)
+    metres = [(time_s, depth / 1000) for time_s, depth in frames]
+    write_tum(folder / "tum", source.camera, metres)
+    write_npy(folder / "stack/a.npy", source.camera, metres)
+    write_labelled_signals(folder / "take", take)
+    collect_dataset([folder / "take"], folder / "data", controller)
+    write_motive(folder / "motive.csv", capture(take))
+    write_c3d(folder / "markers.c3d", capture(take))
+    handfit.save_profile(handfit.Profile.average(), folder / "profile.json")
+    shutil.copy(ROOT / "examples/cylinder.toml", folder)
+    (folder / "map.toml").write_text(map_text("left"))
+    (folder / "camera.yaml").write_text(YAML)
+    (folder / "pose.json").write_text(json.dumps({"position": [1, 2, 3], "quaternion": [0, 0, 0, 1]}))
+    (folder / "matrix.json").write_text(json.dumps(np.eye(4).tolist()))
+    return folder
+
+
+def tracked(source, **options):
+    run = handfit.track(source, single_pass=True, **options)
+    handfit.write_outputs(run, [source.parent / name for name in ("out.csv", "out.bvh", "out.glb")])
+
+
+def simulated(path):
+    controller = handfit.Controller.load(path)
+    Sheet(controller)
+    assert np.isfinite(SimulatedTake(controller, Script(frames=2)).counts).all()
+
+
+READERS = {
+    "depth/camera.json": lambda path: tracked(path.parent),
+    "depth/times.csv": lambda path: tracked(path.parent),
+    "depth/000001.png": lambda path: list(DepthFolder(path.parent)),
+    "camera.yaml": lambda path: tracked(path.parent / "depth", camera=path),
+    "tum/depth.txt": lambda path: tracked(path.parent),
+    "stack/a.npy": lambda path: list(open_depth(str(path), Overrides())),
+    "stack/times.csv": lambda path: tracked(path.with_name("a.npy")),
+    "take/signals.csv": tracked,
+    "take/labels.csv": lambda path: (handfit.evaluate(path, path), frames_from_table(path)),
+    "cylinder.toml": simulated,
+    "profile.json": lambda path: tracked(path.parent / "depth", profile=path),
+    "pose.json": load_world,
+    "matrix.json": load_world,
+    "map.toml": lambda path: MarkerMap.load(path).tracks(read_capture(path.with_name("motive.csv"))),
+    "motive.csv": lambda path: MarkerMap.load(path.with_name("map.toml")).tracks(read_capture(path)),
+    "data/dataset.json": lambda path: read_dataset(path.parent),
+    "data/takes-0001.npz": lambda path: read_dataset(path.parent),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_the_sound_file_is_read(files, name):
+    READERS[name](files / name)
+
+
+@pytest.mark.parametrize("name", READERS)
+@given(edits=EDITS)
+def test_a_damaged_file(files, name, edits):
+    path = files / name
+    sound = path.read_bytes()
+    try:
+        path.write_bytes(damaged(sound, edits))
+        with suppress(HandfitError):
+            READERS[name](path)
+    finally:
+        path.write_bytes(sound)
+
+
+@given(EDITS)
+def test_a_damaged_address(edits):
+    with suppress(HandfitError):
+        address = Address.of(damaged(b"serial:COM3?baud=9600", edits).decode(errors="replace"))
+        address.allow(["baud"])
+        assert 300 <= address.baud <= 20_000_000
+
+
+@given(EDITS)
+def test_a_damaged_packet_does_not_keep_out_the_next(edits):
+    sound = build_msg("/VMC/Ext/Tra/Pos", ["grip", 0.5, 0.25, 1.0, 0.0, 0.0, 0.0, 1.0]).dgram
+    with closing(VmcTrackers("vmc://127.0.0.1:0?right=grip")) as trackers, socket.socket(type=socket.SOCK_DGRAM) as out:
+        for packet in (damaged(sound, edits), sound):
+            out.sendto(packet, ("127.0.0.1", trackers.port))
+        assert trackers.placement("right").position.tolist() == [0.5, 0.25, -1.0]

@@ -1,0 +1,138 @@
+"""handfit as pip installs it, in a new environment away from the checkout. It needs a package index."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from containers import write_ros
+from support import ROOT
+
+from handfit.io.depth_folder import DepthFolder
+from handfit.pipeline.own_data import collect_dataset
+
+
+class Environment:
+    def __init__(self, folder):
+        self.folder = folder
+        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+        self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def run(self, program, *arguments, succeeds=True, **variables):
+        command, variables = [self.folder / "venv/bin" / program, *map(str, arguments)], self.variables | variables
+        result = subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, text=True)
+        assert (result.returncode == 0) == succeeds, result.stderr
+        assert "Traceback" not in result.stderr
+        return result.stdout + result.stderr
+
+    def handfit(self, *arguments, succeeds=True):
+        return self.run("handfit", *arguments, succeeds=succeeds, XDG_CACHE_HOME=str(self.folder / "cache"))
+
+    def install(self, *arguments):
+        self.run("pip", "install", "--quiet", "--no-compile", *arguments)
+
+    @property
+    def package(self):
+        return next(self.folder.glob("venv/lib/*/site-packages/handfit"))
+
+    @property
+    def distributions(self):
+        listing = self.run("pip", "list", "--format", "json", "--disable-pip-version-check")
+        return {each["name"] for each in json.loads(listing.splitlines()[0])}
+
+    @contextmanager
+    def with_extra(self, name, *pins):
+        """By the command that handfit's own message gives."""
+        before = self.distributions
+        self.install(*pins, f"handfit[{name}]")
+        yield
+        self.run("pip", "uninstall", "--yes", *self.distributions - before)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """From a wheel, with no extras, into a folder that cannot be written."""
+    environment = Environment(tmp_path_factory.mktemp("installed"))
+    environment.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", ROOT)
+    environment.install(*environment.folder.glob("dist/*.whl"))
+    for folder in list(environment.package.glob("**/")):
+        (folder / "__pycache__").touch()  # unlike a permission, a file in the cache's place stops the superuser too
+    yield environment
+    shutil.rmtree(environment.folder)
+
+
+def test_the_demo_compiles_once_and_writes_nothing_beside_the_package(installed):
+    files = set(installed.package.rglob("*"))
+    assert not [path for path in files if path.suffix in (".nbi", ".nbc", ".pyc")]
+    first, second = (installed.handfit("demo", "--frames", 20) for _ in range(2))
+    assert ("Compiling" in first, "Compiling" in second) == (True, False)
+    assert "Tracked 20 of 20" in second
+    assert set(installed.package.rglob("*")) == files
+
+
+def test_it_runs_where_no_cache_can_be_written(installed):
+    program = "import numpy; from handfit.hand.bones import quaternions; print(quaternions(numpy.eye(3)))"
+    assert "[0. 0. 0. 1.]" in installed.run("python", "-c", program, XDG_CACHE_HOME=os.devnull)
+
+
+def test_a_real_recording(installed, shared_data):
+    installed.handfit("track", shared_data / "depth" / "cvar-p4", "-o", "poses.csv")
+    figures = installed.handfit("evaluate", "poses.csv", shared_data / "labels" / "cvar-p4.csv", "--json")
+    assert json.loads(figures)["error_mm"] < 12
+
+
+def names_the_extra(environment, extra, *command):
+    return f"pip install 'handfit[{extra}]'" in environment.handfit(*command, succeeds=False)
+
+
+def test_the_recordings_extra(installed, depth_folder, tmp_path):
+    source = DepthFolder(depth_folder)
+    bag = write_ros(tmp_path / "hand.bag", source.camera, [(1 + time_s, depth / 1000) for time_s, depth in source])
+    assert names_the_extra(installed, "recordings", "track", bag)
+    with installed.with_extra("recordings"):
+        assert "Tracked 20 of 20" in installed.handfit("track", bag)
+        assert re.findall(r"extra (\w+) +installed", installed.handfit("doctor")) == ["recordings"]
+
+
+def test_the_devices_extra(installed):
+    for source in ("realsense:none", "serial:none"):
+        assert names_the_extra(installed, "devices", "record", source, "-o", "take")
+    with installed.with_extra("devices"):
+        assert "No RealSense depth stream" in installed.handfit("track", "realsense:none", succeeds=False)
+        assert "Cannot open the serial port" in installed.handfit("track", "serial:none", succeeds=False)
+
+
+def test_the_physics_extra(installed):
+    program = "import handfit; world = handfit.Playground(); world.step(); print(len(world.positions))"
+    assert names_the_extra(installed, "physics", "playground")
+    assert "handfit[physics]" in installed.run("python", "-c", f"try: {program}\nexcept ValueError as e: print(e)")
+    with installed.with_extra("physics"):
+        assert installed.run("python", "-c", program) == "1\n"
+
+
+def test_the_train_extra(installed, take_folder, controller):
+    collect_dataset([take_folder], installed.folder / "data", controller)
+    command = "train", "data", "--samples", 5000, "--width", "half", "-o", "model.onnx"
+    assert names_the_extra(installed, "train", *command)
+    with installed.with_extra("train", re.search(r"torch==\S+", (ROOT / "Makefile").read_text())[0]):
+        assert "Wrote model.onnx" in installed.handfit(*command)
+
+
+def test_the_cluster_extra(installed):
+    command = "study", "convergence", "--cluster", "nonsense://", "-o", "study"
+    assert names_the_extra(installed, "cluster", *command)
+    with installed.with_extra("cluster"):
+        assert "No Dask scheduler answers" in installed.handfit(*command, succeeds=False)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_the_last_commit_from_a_git_url(installed):
+    """It comes last, since it replaces the wheel."""
+    shutil.rmtree(installed.package)
+    installed.install("--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
+    assert "Tracked 20 of 20" in installed.handfit("demo", "--frames", 20)
+    assert list(installed.package.rglob("*.nbi"))
