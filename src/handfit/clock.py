@@ -4,6 +4,8 @@ import math
 
 from handfit.errors import HandfitError
 
+_LATEST = 1e11  # above any date in seconds, and below today's in milliseconds
+
 
 class Clock:
     def __init__(self, usual_rate: float) -> None:
@@ -13,7 +15,9 @@ class Clock:
         """Move on a frame, and return the seconds since the last. Without a time, frames are evenly spaced."""
         if time_s is None:
             time_s = self.time_s + self._period if self.frames else 0.0
-        if not (math.isfinite(time_s) and time_s >= self.time_s):
+        if not abs(time_s) < _LATEST:
+            raise HandfitError(f"time_s is {time_s:g}. Give seconds, and not a smaller unit.")
+        if time_s < self.time_s:
             raise HandfitError(
                 f"time_s went from {self.time_s:g} to {time_s:g}. Use a new tracker for a new recording."
             )

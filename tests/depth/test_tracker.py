@@ -195,6 +195,8 @@ def test_time_may_not_run_backward(plain):
     tracker.update(plain[0][1], 5.0)
     with pytest.raises(HandfitError, match="new tracker"):
         tracker.update(plain[1][1], 4.0)
+    with pytest.raises(HandfitError, match="Give seconds"):
+        tracker.update(plain[1][1], 1.8e12)
 
 
 def test_gradient_of_the_depth_terms_agrees_with_finite_differences(plain):

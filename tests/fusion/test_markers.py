@@ -62,6 +62,14 @@ def test_a_truncated_capture_is_refused(take, tmp_path, name, write):
         read_capture(tmp_path / name)
 
 
+def test_a_marker_that_lacks_one_coordinate_is_hidden(take, tmp_path):
+    markers = capture(take)
+    markers["index_tip"][:2] = [(0.1, 0.2, np.nan), (0.1, 0.2, 0.3)]
+    write_motive(tmp_path / "take.csv", markers)
+    read = read_capture(tmp_path / "take.csv").markers["Take:index_tip"]
+    np.testing.assert_allclose(read[:2], [[np.nan] * 3, [0.1, 0.2, 0.3]])
+
+
 def test_the_real_motive_file(shared_data):
     path = shared_data / "formats" / "motive-1.24.csv"
     read, table = read_capture(path), np.genfromtxt(path, delimiter=",", skip_header=7)

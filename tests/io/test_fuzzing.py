@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 from containers import write_npy, write_tum
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from marker_simulation import capture, map_text, write_c3d, write_motive
 from pythonosc.osc_message_builder import build_msg
@@ -114,6 +114,9 @@ def test_the_sound_file_is_read(files, name):
 
 @pytest.mark.parametrize("name", READERS)
 @given(edits=EDITS)
+@example(edits=[("word", 6e-5, "-1")])
+@example(edits=[("end", 0.75, "1e308")])
+@example(edits=[("word", 1.0, "")])
 def test_a_damaged_file(files, name, edits):
     path = files / name
     sound = path.read_bytes()
@@ -123,6 +126,15 @@ def test_a_damaged_file(files, name, edits):
             READERS[name](path)
     finally:
         path.write_bytes(sound)
+
+
+@pytest.mark.parametrize("place", [525, 894])
+def test_a_c3d_file_that_crashes_its_library(files, tmp_path, place):
+    data = bytearray((files / "markers.c3d").read_bytes())
+    data[place] = 255
+    (tmp_path / "bad.c3d").write_bytes(data)
+    with pytest.raises(HandfitError, match="damaged"):
+        read_capture(tmp_path / "bad.c3d")
 
 
 @given(EDITS)

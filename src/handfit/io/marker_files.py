@@ -12,14 +12,14 @@ from scipy.spatial.transform import Rotation
 
 from handfit.compiled import Array
 from handfit.errors import HandfitError
-from handfit.extras import require
+from handfit.io.c3d_reader import read_points
 from handfit.io.tables import LARGEST_TABLE, Row
 from handfit.validation import opened_text
 
 _METRES = {"m": 1.0, "meters": 1.0, "cm": 0.01, "centimeters": 0.01, "mm": 0.001, "millimeters": 0.001}
 _KINDS = {"marker", "rigid body"}
 _HEADER_ROWS = 20
-_C3D_BLOCK, _C3D_MARK = 512, 80
+_FARTHEST = 1000.0
 
 
 class Capture(NamedTuple):
@@ -40,8 +40,8 @@ def _unit(path: Path, name: str) -> float:
 
 def _body(path: Path, turns: Array, positions: Array, kind: str) -> tuple[Array, Array]:
     # Motive writes a body that it has not yet found as unturned at the origin.
-    is_tracked = np.isfinite(turns.sum(axis=1)) & (np.abs(positions).sum(axis=1) > 0)
-    if turns.shape[1] != 4:
+    is_tracked = (np.abs(np.linalg.norm(turns, axis=1) - 1) < 0.1) & (np.abs(positions).sum(axis=1) > 0)
+    if turns.shape[1] != 4 or positions.shape[1] != 3:
         raise HandfitError(f"{path} gives rotations as {kind}. Export them with the rotation type Quaternion.")
     rotations = np.full((len(turns), 3, 3), np.nan)
     if is_tracked.any():
@@ -93,30 +93,19 @@ def read_motive(path: Path) -> Capture:
 
 
 def read_c3d(path: Path) -> Capture:
-    require("recordings", "ezc3d")
-    import ezc3d
-
-    try:
-        with path.open("rb") as file:
-            header = file.read(_C3D_BLOCK)
-        if len(header) < _C3D_BLOCK or header[1] != _C3D_MARK:
-            raise ValueError("it has no C3D header")
-        capture = ezc3d.c3d(str(path))
-        first, last = np.frombuffer(header, "<u2", 2, 6).tolist()
-        if capture["data"]["points"].shape[2] < last - first + 1:
-            raise ValueError("it ends early")
-    except (OSError, ValueError, RuntimeError) as error:
-        raise HandfitError(f"{path} is missing, truncated or not a C3D file ({error}).") from error
-    facts, points = capture["parameters"]["POINT"], capture["data"]["points"][:3].transpose(1, 2, 0)
-    unit = _unit(path, "".join(facts["UNITS"]["value"][:1]))
+    stored = read_points(path)
+    points, unit = stored["points"], _unit(path, str(stored["unit"]))
     points = np.where(points.any(axis=2, keepdims=True), unit * points, np.nan)
-    labels = [label for key in facts if key.startswith("LABELS") for label in facts[key]["value"]]
-    times = (capture["header"]["points"]["first_frame"] + np.arange(points.shape[1])) / facts["RATE"]["value"][0]
-    return Capture(times, dict(zip(labels, points, strict=False)), {})
+    return Capture(stored["times"], dict(zip(stored["labels"].tolist(), points, strict=False)), {})
 
 
 def read_capture(path: Path) -> Capture:
     capture = read_c3d(path) if path.suffix.lower() == ".c3d" else read_motive(path)
     if not len(capture.times) or not (np.diff(capture.times, prepend=-np.inf) > 0).all():
         raise HandfitError(f"{path} has no frames, or its times do not rise.")
+    places = [*capture.markers.values(), *(positions for _, positions in capture.bodies.values())]
+    if any((np.abs(points) > _FARTHEST).any() for points in places):
+        raise HandfitError(f"{path} has a point over a kilometre away. Check the unit that it states.")
+    for points in places:
+        points[np.isnan(points).any(axis=1)] = np.nan  # a point that lacks one coordinate is hidden
     return capture

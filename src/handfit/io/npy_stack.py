@@ -1,6 +1,7 @@
 """A NumPy array of depth images (frame, height, width), with `camera.json` and perhaps `times.csv` beside it."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class NpyStack(Recording):
     def _mapped(self) -> Array:
         try:
             stack: Array = np.lib.format.open_memmap(self.path, mode="r")
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, OverflowError, TokenError) as error:
             raise HandfitError(
                 f"{self.path} is truncated, or is not an array that numpy.save wrote ({error})."
             ) from error
