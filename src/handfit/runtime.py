@@ -2,7 +2,9 @@
 
 import os
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from handfit.compiled import Array
 from handfit.errors import HandfitError
@@ -10,13 +12,16 @@ from handfit.errors import HandfitError
 SHIPPED_MODELS = Path(__file__).parent / "models"
 
 
+def import_onnxruntime(part: str = "") -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read at import
+    return import_module(f"onnxruntime{part}")
+
+
 class Network:
     """A function from one float32 input to the model's outputs, on one thread."""
 
     def __init__(self, path: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read at import
-        import onnxruntime
-
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4

@@ -34,6 +34,7 @@ def loaded(tmp_path, name, text):
     ("name", "text"),
     [
         ("own.json", PLAIN),
+        ("floats.json", PLAIN | {"format_version": 1.0, "width": 640.0}),
         ("upper.json", "\ufeff" + json.dumps(PLAIN).upper()),
         ("open3d.json", SIZE | {"intrinsic_matrix": MATRIX.T.ravel().tolist()}),
         ("by-rows.json", SIZE | {"intrinsic_matrix": MATRIX.tolist()}),

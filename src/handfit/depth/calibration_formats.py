@@ -52,7 +52,7 @@ def camera_keys(given: dict[Any, Any]) -> dict[str, Any]:
     keys = {str(key).strip().lower(): value for key, value in given.items()}
     if isinstance(nested := keys.pop("intrinsic", None), dict):
         return camera_keys(keys | nested)
-    if str(keys.get("format_version", 1)) != "1":
+    if keys.get("format_version", 1) not in (1, "1"):
         raise ValueError(f"it has format version {keys['format_version']}; upgrade handfit to read it")
     if "intrinsic_matrix" in keys and isinstance(scale := keys.get("depth_scale"), int | float) and scale > 1:
         keys["depth_scale"] = 1 / scale  # Open3D gives units per metre

@@ -19,7 +19,7 @@ def read_points(path: Path) -> np.lib.npyio.NpzFile:
     require("recordings", "ezc3d")
     try:
         seconds = _LEAST_SECONDS + path.stat().st_size / _BYTES_A_SECOND
-        command = [sys.executable, "-P", "-m", __name__, path]
+        command = [sys.executable, "-P", "-m", __name__, str(path)]
         archive = subprocess.run(command, capture_output=True, check=True, timeout=seconds).stdout
     except (OSError, subprocess.SubprocessError) as error:
         raise HandfitError(f"{path} is missing, truncated, damaged or not a C3D file. Export it again.") from error

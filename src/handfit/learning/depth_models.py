@@ -17,7 +17,7 @@ from handfit.compiled import Array
 from handfit.learning.checkpoint import Run, restore
 from handfit.learning.depth_lessons import batch_of, finder_examples, finder_losses, proposer_examples, proposer_losses
 from handfit.learning.depth_networks import Finder, Proposer
-from handfit.learning.export import export
+from handfit.learning.export import export, quantise
 from handfit.learning.optimiser import Course, muon_recipe, train
 from handfit.learning.shots import Theme, store_shots
 
@@ -83,11 +83,15 @@ def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
     steps = round(share * stage.steps)
     course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme == "hard")
     train(network, course, checkpoint)
-    if stage.theme != "plain":
-        is_finder = stage.role is _FINDER
-        example = draw(np.random.default_rng(seed))[0][: 2 if is_finder else 1].contiguous()
-        output.mkdir(parents=True, exist_ok=True)
-        export(network, example, output / f"{name}.onnx", any_batch=is_finder)
+    if stage.theme == "plain":
+        return
+    examples, path = draw(np.random.default_rng(seed))[0], output / f"{name}.onnx"
+    output.mkdir(parents=True, exist_ok=True)
+    if stage.role is _FINDER:
+        export(network, examples[:2].contiguous(), path, any_batch=True)
+    else:
+        export(network, examples[:1].contiguous(), path)
+        quantise(path, examples)
 
 
 def main(
