@@ -1,6 +1,5 @@
 """Fitting the hand's pose to one frame."""
 
-import math
 from operator import add
 from typing import NamedTuple
 
@@ -21,9 +20,8 @@ from handfit.hand.surface import Rig
 from handfit.vectors import length, minus, row
 
 _ON_THE_SURFACE = 0.005
-_TARGET_DOUBT = 2.5  # times the network's own expected error, since its joints err together
+_TARGET_DOUBT = 3.3  # times the network's own expected error, since its joints err together
 _PRIOR_WEIGHT = 0.2  # the network has already applied the same prior
-_MOTION_SD = math.radians(12)  # in a thirtieth of a second
 _THINNING = 3
 _STRAYING = 2.0  # squared deviations of a joint from the proposal
 
@@ -96,10 +94,13 @@ def fit_afresh(rig: Rig, evidence: Evidence, obstacle: Obstacle | None = None) -
     return assess(rig, refine(rig, start, _sketch(evidence), 8, obstacle)[0], evidence)
 
 
-def fit_onward(rig: Rig, evidence: Evidence, previous: Pose, elapsed: float, obstacle: Obstacle | None = None) -> Fit:
-    """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them."""
-    # The last angles hold hidden fingers still; the data outweighs them on seen ones.
-    stiffness = 1 / (_MOTION_SD**2 * max(30 * elapsed, 0.25))
+def fit_onward(
+    rig: Rig, evidence: Evidence, previous: Pose, stiffness: Array | float, obstacle: Obstacle | None = None
+) -> Fit:
+    """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them.
+
+    `stiffness` draws the angles to the previous ones. It holds hidden fingers still; the data outweighs it on seen ones.
+    """
     remembering = evidence._replace(prior=evidence.prior.near(previous.angles, stiffness))
     sketch = _sketch(remembering)
     pose, energy = refine(rig, previous, sketch, 2, obstacle)

@@ -7,6 +7,7 @@ import numpy as np
 
 from handfit.clock import Clock
 from handfit.compiled import Array, frozen
+from handfit.depth.agitation import stiffness_after
 from handfit.depth.attempt import Attempt
 from handfit.depth.camera import Camera
 from handfit.depth.finder import Sighting, find_hands
@@ -30,7 +31,7 @@ _NETWORKS = "held-"
 _START_CONFIDENCE, _KEEP_CONFIDENCE, _TEACH_CONFIDENCE = 0.5, 0.15, 0.5
 _WIDE_KNEES = frozen([0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.003])
 _NARROW_KNEES = frozen([0.008, 0.004, 0.003])
-_LOOSENESS = 4  # many fingers are hidden, and a firm memory of them would make the labels late
+_MOTION_SD = math.radians(24)  # many fingers are hidden, and a firm memory of them would make the labels late
 _GRIP_MEMORY = 20  # frames
 _RETRY_EVERY = 5  # frames, at which the object is also sought from the usual grip
 
@@ -119,9 +120,8 @@ class HeldTracker:
         body = self._fit_body(image, proposal, shapes, coasted.after(self.placement))
         evidence = evidence_of(observe(image, proposal), proposal)
         obstacle = Obstacle(self._holder.body, body.placement)
-        attempt = Attempt(
-            proposal, evidence, fit_onward(shapes.rig, evidence, coasted.of(hand.pose), _LOOSENESS * elapsed, obstacle)
-        )
+        fit = fit_onward(shapes.rig, evidence, coasted.of(hand.pose), stiffness_after(elapsed, _MOTION_SD), obstacle)
+        attempt = Attempt(proposal, evidence, fit)
         if attempt.confidence >= _KEEP_CONFIDENCE:
             hand, now = self._accept(image, shapes, attempt, body)
             self._last = hand, now, (now.centre - before.centre) / max(elapsed, 0.004)

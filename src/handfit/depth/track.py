@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from handfit.compiled import Array
+from handfit.depth.agitation import Agitation
 from handfit.depth.attempt import Attempt, attempt_afresh, attempt_onward
 from handfit.depth.finder import Sighting
 from handfit.depth.framing import centre_of, heading_of
@@ -58,7 +59,7 @@ def sighted(image: DepthImage, shapes: Shapes, pose: Pose, confidence: float) ->
 class Track:
     def __init__(self, image: DepthImage, attempt: Attempt, shapes: Shapes, side_evidence: float, time_s: float):
         self.shapes, self._side_evidence = shapes, side_evidence
-        self._velocity = np.zeros(3)
+        self._velocity, self._agitation = np.zeros(3), Agitation()
         self._doubt = 0.0
         self._accept(image, attempt, time_s)
 
@@ -96,9 +97,8 @@ class Track:
         guess, proposal = propose_near(image, guess, side)
         if proposal.presence < _KEEP_CONFIDENCE:
             return False
-        attempt = attempt_onward(
-            image, proposal, self.shapes.rig, pose._replace(position=pose.position + shift), elapsed
-        )
+        coasted = pose._replace(position=pose.position + shift)
+        attempt = attempt_onward(image, proposal, self.shapes.rig, coasted, self._agitation.stiffness(elapsed))
 
         evidence = min(proposal.side_log_odds, 2.0)
         if not self.is_sure_of_side:
@@ -111,6 +111,7 @@ class Track:
         before = self.centre
         self._accept(image, attempt, time_s)
         self._velocity = (self.centre - before) / max(elapsed, 0.004)
+        self._agitation.note(self.hand.pose.angles - pose.angles, elapsed)
         return True
 
 

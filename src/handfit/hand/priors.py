@@ -18,7 +18,7 @@ class AnglePrior(NamedTuple):
     mean: Array  # (20,)
     precision: Array  # (20, 20)
 
-    def near(self, angles: Array, stiffness: float) -> "AnglePrior":
+    def near(self, angles: Array, stiffness: Array | float) -> "AnglePrior":
         """This prior, given that the hand is close to `angles`: `stiffness` is each one's inverse variance."""
         precision, mean = self.precision + stiffness * _IDENTITY, self.precision @ self.mean + stiffness * angles
         solve_in_place(precision.copy(), mean[None])

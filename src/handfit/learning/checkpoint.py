@@ -44,7 +44,7 @@ def restore(run: Run, path: Path, fingerprint: str) -> None:
                     parts[part][name] = torch.from_numpy(archive[key])
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise HandfitError(f"Cannot resume from {path}: {error}. Delete it, or choose another output.") from error
-    run.network.load_state_dict(parts["network"])
+    run.network.load_state_dict(run.network.state_dict() | parts["network"])  # layers that were added stay as they are
     run.best.update(parts["best"])
     for number, optimiser in enumerate(run.optimisers):
         for index, weight in enumerate(optimiser.param_groups[0]["params"]):

@@ -1,6 +1,7 @@
 """Make the depth tracker's networks: `python -m handfit.learning.depth_models WORK_FOLDER OUTPUT_FOLDER`."""
 
 import logging
+import math
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -26,32 +27,33 @@ _BATCH_SIZE = 96
 
 
 class _Role(NamedTuple):
-    name: str
     network: Callable[[], nn.Module]
     examples: Callable[..., Any]
     losses: Callable[..., Any]
 
 
 class _Stage(NamedTuple):
-    """Each network learns from plain shots first. The hard and the held stage both go on from there."""
-
     role: _Role
     theme: Theme
     shots: int
     steps: int
     rate: float
+    start: str | None = None  # the stage whose weights it begins with
 
 
-_FINDER = _Role("finder", Finder, finder_examples, finder_losses)
-_PROPOSER = _Role("proposer", Proposer, proposer_examples, proposer_losses)
+_FINDER = _Role(Finder, finder_examples, finder_losses)
+_PROPOSER = _Role(Proposer, proposer_examples, proposer_losses)
+_DEEP_PROPOSER = _PROPOSER._replace(network=partial(Proposer, is_deep=True))
 _STAGES = {
     "plain-finder": _Stage(_FINDER, "plain", 40_000, 7_000, 0.012),
+    "finder": _Stage(_FINDER, "hard", 40_000, 7_000, 0.008, "plain-finder"),
+    "held-finder": _Stage(_FINDER, "held", 10_000, 1_500, 0.006, "plain-finder"),
     "plain-proposer": _Stage(_PROPOSER, "plain", 180_000, 20_000, 0.012),
-    "finder": _Stage(_FINDER, "hard", 40_000, 7_000, 0.008),
-    "proposer": _Stage(_PROPOSER, "hard", 220_000, 27_000, 0.008),
-    "held-finder": _Stage(_FINDER, "held", 10_000, 1_500, 0.006),
-    "held-proposer": _Stage(_PROPOSER, "held", 44_000, 4_000, 0.006),
+    "hard-proposer": _Stage(_PROPOSER, "hard", 220_000, 27_000, 0.008, "plain-proposer"),
+    "proposer": _Stage(_DEEP_PROPOSER, "hard", 220_000, 17_000, 0.006, "hard-proposer"),
+    "held-proposer": _Stage(_PROPOSER, "held", 44_000, 4_000, 0.006, "plain-proposer"),
 }
+_SHIPPED = _STAGES.keys() - {stage.start for stage in _STAGES.values()}
 
 
 def _hidden_weights(network: nn.Module) -> list[torch.Tensor]:
@@ -60,8 +62,8 @@ def _hidden_weights(network: nn.Module) -> list[torch.Tensor]:
 
 def _shards(stage: _Stage, folder: Path, seed: int, share: float) -> list[Array]:
     wide, shots = stage.role is _FINDER, max(round(share * stage.shots), 1)
-    paths = [folder / f"shots-{first}.npy" for first in range(0, shots, _SHARD_SIZE)]
-    seeds = [[seed, wide + 2 * get_args(Theme).index(stage.theme), index] for index in range(len(paths))]
+    seeds = [[seed, wide + 2 * get_args(Theme).index(stage.theme), n] for n in range(math.ceil(shots / _SHARD_SIZE))]
+    paths = [folder / f"shots-{stream}-{number}.npy" for _, stream, number in seeds]
     store = partial(store_shots, count=min(shots, _SHARD_SIZE), wide=wide, theme=stage.theme)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         list(pool.map(store, paths, seeds))
@@ -69,21 +71,18 @@ def _shards(stage: _Stage, folder: Path, seed: int, share: float) -> list[Array]
 
 
 def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
-    def checkpoint_of(name: str) -> Path:
-        return work / f"{name}-seed{seed}-share{share:g}" / f"{name}.npz"
-
-    stage, checkpoint = _STAGES[name], checkpoint_of(name)
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    draw = partial(batch_of, stage.role.examples, _shards(stage, checkpoint.parent, seed, share), size=_BATCH_SIZE)
+    stage, folder = _STAGES[name], work / f"seed{seed}-share{share:g}"
+    folder.mkdir(parents=True, exist_ok=True)
+    draw = partial(batch_of, stage.role.examples, _shards(stage, folder, seed, share), size=_BATCH_SIZE)
     torch.manual_seed(seed)
     network = stage.role.network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if stage.theme != "plain":
-        restore(Run(network, [], {}, []), checkpoint_of(f"plain-{stage.role.name}"), "")
+    if stage.start is not None:
+        restore(Run(network, [], {}, []), folder / f"{stage.start}.npz", "")
     muon = muon_recipe(_hidden_weights, stage.rate, decay=0.02, cooling_share=0.5)
     steps = round(share * stage.steps)
     course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme == "hard")
-    train(network, course, checkpoint)
-    if stage.theme == "plain":
+    train(network, course, folder / f"{name}.npz")
+    if name not in _SHIPPED:
         return
     examples, path = draw(np.random.default_rng(seed))[0], output / f"{name}.onnx"
     output.mkdir(parents=True, exist_ok=True)
@@ -97,7 +96,7 @@ def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
 def main(
     work: Annotated[Path, typer.Argument(help="Keeps 16 GB of renders and the checkpoints, so a run can resume.")],
     output: Annotated[Path, typer.Argument(help="Gets the four ONNX files.")],
-    only: Annotated[str | None, typer.Option(help="One stage. The others need their plain one first.")] = None,
+    only: Annotated[str | None, typer.Option(help="One stage. Those that it starts from must be done.")] = None,
     seed: int = 0,
     share: Annotated[float, typer.Option(min=0, help="The share of the full budget to spend.")] = 1.0,
     threads: int = 1,

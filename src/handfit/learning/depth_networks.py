@@ -32,6 +32,22 @@ def _stage(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(_convolution(inputs, outputs, 2), _Residual(_convolution(outputs, outputs)))
 
 
+def _addition(first: nn.Module, last: nn.Module, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> nn.Module:
+    """A block that changes nothing until it is trained, and so can join a network that already is."""
+    nn.init.zeros_(norm.weight)
+    return _Residual(first, last, norm)
+
+
+def _additions() -> list[nn.Module]:
+    def planar(channels: int, inner: int) -> nn.Module:
+        return _addition(
+            _convolution(channels, inner), nn.Conv2d(inner, channels, 1, bias=False), nn.BatchNorm2d(channels)
+        )
+
+    dense = _addition(_dense(384, 512), nn.Linear(512, 384, bias=False), nn.BatchNorm1d(384))
+    return [planar(48, 80), planar(96, 144), dense, planar(96, 144), planar(48, 64)]
+
+
 class Finder(nn.Sequential):
     """To (batch, 8): a hand's log-odds, centre (3) and heading (3), and the log of its length in half sizes."""
 
@@ -54,7 +70,7 @@ class Votes(NamedTuple):
 class Proposer(nn.Module):
     cells: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, is_deep: bool = False) -> None:
         super().__init__()
         self.fine = nn.Sequential(_convolution(3, 24, 4, 4), _stage(24, 48))
         self.middle = _stage(48, 96)
@@ -67,16 +83,18 @@ class Proposer(nn.Module):
         self.vote = nn.Sequential(_convolution(48, 96, size=1), nn.Conv2d(96, 4 * JOINT_COUNT + _MASK_BLOCK**2, 1))
         self.judge = nn.Linear(384, 3 + 3 * JOINT_COUNT)
         self.doubt = nn.Linear(3, 2)
+        self.added = nn.ModuleList(_additions() if is_deep else [nn.Identity()] * 5)
         steps = (torch.arange(_GRID) + 0.5) * 2 / _GRID - 1
         rows, columns = torch.meshgrid(steps, steps, indexing="ij")
         self.register_buffer("cells", torch.stack([columns, rows, 0 * rows]).flatten(1))
 
     def votes(self, planes: Tensor) -> Votes:
-        fine = self.fine(planes)
-        middle = self.middle(fine)
-        whole = self.reason(self.coarse(middle))
-        middle = self.middle_up(torch.cat([middle, self.spread(whole).unflatten(1, (6, 6, 32)).permute(0, 3, 1, 2)], 1))
-        maps = self.vote(self.fine_up(fine + self.unfold(middle))).contiguous()
+        fine = self.added[0](self.fine(planes))
+        middle = self.added[1](self.middle(fine))
+        whole = self.added[2](self.reason(self.coarse(middle)))
+        spread = self.spread(whole).unflatten(1, (6, 6, 32)).permute(0, 3, 1, 2)
+        middle = self.added[3](self.middle_up(torch.cat([middle, spread], 1)))
+        maps = self.vote(self.added[4](self.fine_up(fine + self.unfold(middle)))).contiguous()
         weights, offsets, mask = maps.split([JOINT_COUNT, 3 * JOINT_COUNT, _MASK_BLOCK**2], 1)
         kind, depths, log_errors = self.judge(whole).split([3, JOINT_COUNT, 2 * JOINT_COUNT], 1)
 
