@@ -99,7 +99,7 @@ def fit_onward(
 ) -> Fit:
     """Race the previous pose against the proposal on a few of the points, and finish the winner on all of them.
 
-    `stiffness` draws the angles to the previous ones. It holds hidden fingers still; the data outweighs it on seen ones.
+    `stiffness` draws the angles to the last ones. It holds hidden fingers still; the data outweighs it on seen ones.
     """
     remembering = evidence._replace(prior=evidence.prior.near(previous.angles, stiffness))
     sketch = _sketch(remembering)

@@ -25,7 +25,8 @@ _POPULATION_PRECISION = np.linalg.inv(_POPULATION.covariance + np.diag(_SKELETON
 _POPULATION_SD = np.sqrt(np.diag(_POPULATION.covariance))
 _KEYFRAMES, _NOVELTY = 40, 0.5
 _EAGER_FRAMES, _LEARN_EVERY = 30, 3
-_FRAME_WEIGHT = 0.15  # frames share the model's faults, so they are far from independent
+# Frames share the model's faults, so they are far from independent, and the shape is less sure still than its fit.
+_FRAME_WEIGHT, _SURE_SHARE = 0.7, 0.2
 _TARGET_GAIN = 2.5  # the network's joints say more about bones than the surface does
 _ANGLE_NOVELTY = np.tile([0.7, 0.7, 0.7, 0.3], 5) / 2
 
@@ -115,7 +116,7 @@ class ShapeFilter:
         misfits = np.array([keyframe.fit.misfit for keyframe in self._keyframes])
         weights = _FRAME_WEIGHT * np.minimum(statistics.median(misfits.tolist()) / misfits, 1.0) ** 4
         pull = precision @ mean + weights @ self._pulls[: len(weights)]
-        precision = precision + np.tensordot(weights, self._information[: len(weights)], 1)
+        information = np.tensordot(weights, self._information[: len(weights)], 1)
         reach = 3 * sizes * _POPULATION_SD
-        self.shape = Shape(np.linalg.solve(precision, pull).clip(typical - reach, typical + reach))
-        self.rig, self._precision = rig_of(self.shape), precision
+        self.shape = Shape(np.linalg.solve(precision + information, pull).clip(typical - reach, typical + reach))
+        self.rig, self._precision = rig_of(self.shape), precision + _SURE_SHARE * information

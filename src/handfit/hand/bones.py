@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handfit.compiled import Array, frozen, kernel
+from handfit.compiled import Array, frozen, helper, kernel
 from handfit.hand.joints import DIGIT_JOINTS, FINGERS, JOINT_COUNT, MIDDLE_MCP, WRIST
-from handfit.hand.kinematics import place
+from handfit.hand.kinematics import Placed, place
 from handfit.hand.pose import MIRROR, Pose
 from handfit.hand.surface import SPHERE_NAMES, Rig
+from handfit.vectors import advanced, cross, length, minus, row, scaled, transformed
 
 PARENTS = frozen([-1, *np.c_[[WRIST] * 5, DIGIT_JOINTS[:, :3]].ravel()], np.int64)
 # The bone that starts at each joint. A tip takes the bone that ends there.
@@ -19,11 +20,11 @@ OPENXR_NAMES = (
     *("palm", "wrist", "thumb_metacarpal", "thumb_proximal", "thumb_distal", "thumb_tip"),
     *(f"{finger}_{part}" for finger in FINGERS for part in ("metacarpal", "proximal", "intermediate", "distal", "tip")),
 )
-_METACARPALS, _MIDDLE_METACARPAL = np.arange(6, 26, 5), 11
+_MIDDLE_METACARPAL = OPENXR_NAMES.index("middle_metacarpal")
 _JOINT_OF_OPENXR = frozen(
-    [WRIST, WRIST, *DIGIT_JOINTS[0], *np.c_[DIGIT_JOINTS[1:, 0], DIGIT_JOINTS[1:]].ravel()], np.int64
+    [MIDDLE_MCP, WRIST, *DIGIT_JOINTS[0], *np.c_[DIGIT_JOINTS[1:, 0], DIGIT_JOINTS[1:]].ravel()], np.int64
 )
-_CARPAL_SPHERES = [SPHERE_NAMES.index(f"{finger}_carpal") for finger in FINGERS]
+_CARPAL_SPHERES = frozen([SPHERE_NAMES.index(f"{finger}_carpal") for finger in FINGERS], np.int64)
 _METACARPAL_START = 0.45, 0.25, 0.25  # of the way from the wrist to the knuckle, along each of the wrist's axes
 
 
@@ -78,19 +79,41 @@ def local_turns(frames: Array, rest_frames: Array) -> Array:
     return np.concatenate([turns[:1], turns[PARENTS[1:]].mT @ turns[1:]])
 
 
+@helper
+def _add_metacarpal(placed: Placed, rig: Rig, finger: int, spheres: Array, frames: Array) -> None:
+    """OpenXR's joint at the start of a finger's metacarpal, which the hand model lacks."""
+    joint, knuckle, palm = 6 + 5 * finger, DIGIT_JOINTS[1 + finger, 0], placed.frames[0]
+    x, y, z = row(rig.spheres, knuckle)
+    shares = _METACARPAL_START
+    start = advanced(row(placed.spheres, WRIST), transformed(palm, (shares[0] * x, shares[1] * y, shares[2] * z)), 1.0)
+    back = minus(start, row(placed.spheres, knuckle))
+    back = scaled(back, 1 / length(back))
+    across = cross((palm[0, 1], palm[1, 1], palm[2, 1]), back)
+    across = scaled(across, 1 / length(across))
+    up = cross(back, across)
+    for i in range(3):
+        spheres[joint, i] = start[i]
+        frames[joint, i, 0], frames[joint, i, 1], frames[joint, i, 2] = across[i], up[i], back[i]
+    spheres[joint, 3] = rig.spheres[_CARPAL_SPHERES[finger], 3]
+
+
+@kernel
+def _openxr_spheres(rig: Rig, pose: Pose, mirror: float) -> tuple[Array, Array]:
+    placed, spheres, frames = place(rig, pose), np.empty((26, 4)), np.empty((26, 3, 3))
+    for joint, own in enumerate(_JOINT_OF_OPENXR):
+        for i in range(4):
+            spheres[joint, i] = placed.spheres[own, i]
+        for i, j in np.ndindex(3, 3):
+            frames[joint, i, j] = placed.frames[_BONE_OF_JOINT[own], i, j] * (mirror if j == 0 else 1.0)
+    for finger in range(4):
+        _add_metacarpal(placed, rig, finger, spheres, frames)
+    for i in range(4):
+        spheres[0, i] = (spheres[_MIDDLE_METACARPAL, i] + spheres[_MIDDLE_METACARPAL + 1, i]) / 2
+    for i, j in np.ndindex(3, 3):
+        frames[0, i, j] = frames[_MIDDLE_METACARPAL, i, j]
+    return spheres, _quaternions(frames)
+
+
 def openxr_joints(rig: Rig, pose: Pose, seen: Array) -> OpenXRJoints:
-    positions, frames = (values[_JOINT_OF_OPENXR] for values in joint_frames(rig, pose))
-    radii = rig.spheres[_JOINT_OF_OPENXR, 3]
-    knuckles = rig.spheres[DIGIT_JOINTS[1:, 0], :3]
-    positions[_METACARPALS] = pose.position + (knuckles * _METACARPAL_START) @ pose.basis.T
-    back = positions[_METACARPALS] - positions[_METACARPALS + 1]
-    back /= np.linalg.norm(back, axis=1, keepdims=True)
-    up = pose.basis[:, 1] - back * (back @ pose.basis[:, 1])[:, None]
-    up /= np.linalg.norm(up, axis=1, keepdims=True)
-    frames[_METACARPALS] = np.stack([np.cross(up, back), up, back], axis=-1)
-    radii[_METACARPALS] = rig.spheres[_CARPAL_SPHERES, 3]
-    middle = [_MIDDLE_METACARPAL, _MIDDLE_METACARPAL + 1]
-    positions[0] = positions[middle].mean(axis=0)
-    frames[0] = frames[_MIDDLE_METACARPAL]
-    radii[0] = radii[middle].mean()
-    return OpenXRJoints(positions, quaternions(frames), radii, np.r_[seen[MIDDLE_MCP], seen[_JOINT_OF_OPENXR[1:]]])
+    spheres, orientations = _openxr_spheres(rig, pose, 1.0 if pose.side == "right" else -1.0)
+    return OpenXRJoints(spheres[:, :3], orientations, spheres[:, 3], seen[_JOINT_OF_OPENXR])

@@ -2,7 +2,7 @@
 
 import platform
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -28,7 +28,11 @@ class Link(Protocol):
 
 class _Datagrams:
     def __init__(
-        self, address: Address, usual_port: int | None, space: str, encode: Callable[[Frame, str, float], list[bytes]]
+        self,
+        address: Address,
+        usual_port: int | None,
+        space: str,
+        encode: Callable[[Frame, str, float], Iterable[bytes]],
     ) -> None:
         address.allow([])
         self._space, self._encode = space, encode

@@ -51,7 +51,7 @@ _STAGES = {
     "plain-proposer": _Stage(_PROPOSER, "plain", 180_000, 20_000, 0.012),
     "hard-proposer": _Stage(_PROPOSER, "hard", 220_000, 27_000, 0.008, "plain-proposer"),
     "proposer": _Stage(_DEEP_PROPOSER, "hard", 220_000, 17_000, 0.006, "hard-proposer"),
-    "held-proposer": _Stage(_PROPOSER, "held", 44_000, 4_000, 0.006, "plain-proposer"),
+    "held-proposer": _Stage(_PROPOSER, "held", 44_000, 5_000, 0.006, "hard-proposer"),
 }
 _SHIPPED = _STAGES.keys() - {stage.start for stage in _STAGES.values()}
 
@@ -80,7 +80,7 @@ def make(name: str, work: Path, output: Path, seed: int, share: float) -> None:
         restore(Run(network, [], {}, []), folder / f"{stage.start}.npz", "")
     muon = muon_recipe(_hidden_weights, stage.rate, decay=0.02, cooling_share=0.5)
     steps = round(share * stage.steps)
-    course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme == "hard")
+    course = Course(draw, stage.role.losses, max(steps, 1), seed, muon, may_round=stage.theme != "plain")
     train(network, course, folder / f"{name}.npz")
     if name not in _SHIPPED:
         return

@@ -10,6 +10,7 @@ from handfit.depth.held_tracker import HeldTracker
 from handfit.depth.tracker import DepthTracker, update_together
 from handfit.frames import Frame
 from handfit.hand.profile import Profile
+from handfit.hand.smoothing import Smoother
 from handfit.hand.state import HandState
 from handfit.io.live import LiveSource
 from handfit.pipeline.summary import ControllerSummary, DepthSummary, Summary
@@ -54,11 +55,17 @@ class Job(Protocol):
     def new_summary(self) -> Summary: ...
 
 
+def _warm_up_outputs(hand: HandState) -> None:
+    smoother = Smoother()
+    for time_s in (0.0, 0.01):
+        smoother((hand,), time_s)[0].openxr_joints  # noqa: B018
+
+
 def warm_up_controller(like: ControllerTracker) -> None:
     controller, model = like.controller, like.model
     touch = 2 * model.card.least_level * controller.converter.counts_per_pf / 1000
     if hand := ControllerTracker(controller, model=model).update(controller.idle_counts + touch):
-        hand.openxr_joints  # noqa: B018
+        _warm_up_outputs(hand)
 
 
 class DepthJob:
@@ -78,7 +85,8 @@ class DepthJob:
         if isinstance(self.source, LiveSource):
             depth, tracker = rehearsal_frame(self.camera), self.trackers[0].fresh()
             for _ in range(3):
-                tracker.update(depth)
+                if hand := tracker.update(depth):
+                    _warm_up_outputs(hand)
 
     def frame(self, index: int, time_s: float, hands: tuple[HandState, ...], sample: Array) -> Frame:
         return Frame(index, time_s, hands, depth=sample)
