@@ -34,7 +34,7 @@ SIZES = {
     "none": (0, 0),
     "frames": (10, 300),
     "samples": (60, 3600),
-    "paired samples": (720, 3360),
+    "paired samples": (720, 1200),
     "hands": (100, 12_000),
     "steps": (10, 900),
     "study frames": (5, 100),

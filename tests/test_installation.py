@@ -129,6 +129,15 @@ def test_the_cluster_extra(installed):
         assert "No Dask scheduler answers" in installed.handfit(*command, succeeds=False)
 
 
+def test_the_cuda_extra(installed, depth_folder):
+    installed.variables["NUMBA_DISABLE_CUDA"] = "1"
+    assert names_the_extra(installed, "cuda", "track", depth_folder, "--method", "sft", "--backend", "cuda")
+    del installed.variables["NUMBA_DISABLE_CUDA"]
+    with installed.with_extra("cuda"):
+        assert "numba_cuda" in installed.run("python", "-c", "from numba import cuda; print(cuda.__file__)")
+        assert re.search(r"CUDA GPU +(none found|\d+ usable)", installed.handfit("doctor"))
+
+
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 def test_the_last_commit_from_a_git_url(installed):
     """It comes last, since it replaces the wheel."""

@@ -8,7 +8,7 @@ from handfit.compiled import Array
 from handfit.hand.joints import ANGLE_COUNT
 
 # Standard deviations of an angle's change in a thirtieth of a second.
-_CALM_SD, _WILDEST_SD = math.radians(3.5), math.radians(23)
+_CALM_SD, _WILDEST_SD = math.radians(5), math.radians(18)
 _SD_PER_STEP = 4.0
 _MEMORY = 0.5
 

@@ -20,7 +20,7 @@ from handfit.hand.surface import Rig
 from handfit.vectors import length, minus, row
 
 _ON_THE_SURFACE = 0.005
-_TARGET_DOUBT = 3.3  # times the network's own expected error, since its joints err together
+_TARGET_DOUBT = 2.5  # times the network's own expected error, since its joints err together
 _PRIOR_WEIGHT = 0.2  # the network has already applied the same prior
 _THINNING = 3
 _STRAYING = 2.0  # squared deviations of a joint from the proposal

@@ -17,7 +17,7 @@ from handfit.runtime import shipped_network
 from handfit.vectors import row
 
 _MARGIN = 0.01
-_CONVINCING, _EXPECTED, _RARE_SIZE = 5.0, 2.0, 3.0  # log-odds
+_CONVINCING, _EXPECTED, _RARE_SIZE = 7.5, 4.5, 3.0  # log-odds
 _LINKS = np.eye(JOINT_COUNT)[1:] - np.eye(JOINT_COUNT)[PARENTS[1:]]  # from each joint's parent to it
 _AVERAGE = Shape.average().values
 _AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())

@@ -26,8 +26,8 @@ _POPULATION_SD = np.sqrt(np.diag(_POPULATION.covariance))
 _KEYFRAMES, _NOVELTY = 40, 0.5
 _EAGER_FRAMES, _LEARN_EVERY = 30, 3
 # Frames share the model's faults, so they are far from independent, and the shape is less sure still than its fit.
-_FRAME_WEIGHT, _SURE_SHARE = 0.7, 0.2
-_TARGET_GAIN = 2.5  # the network's joints say more about bones than the surface does
+_FRAME_WEIGHT, _SURE_SHARE = 0.5, 0.2
+_TARGET_GAIN = 6.0  # the network's joints say more about bones than the surface does
 _ANGLE_NOVELTY = np.tile([0.7, 0.7, 0.7, 0.3], 5) / 2
 
 

@@ -98,7 +98,7 @@ class RunPage:
 
         def progress(stage: str, done: int, total: int, status: str = "") -> None:
             self._status = status if stage == "Tracking" else f"{stage.lower()}, frame {done}"
-            self._counted = self._counted + 1
+            self._counted += 1
             if self._run and self._counted % (1 + min(self._counted // 30, 20)) == 0 and (profile := self._run.profile):
                 self._profile = profile
                 self._shapes.note(self._counted, profile)
