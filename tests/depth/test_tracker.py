@@ -44,7 +44,6 @@ def plain():
         {"hand_length": 0.278},
         {"speed": 3.0},
         {"objects": 12},
-        {"poses": "fists"},
         {"touches": "desk"},
         {"touches": "face"},
         {"speed": 3.0, "exposure": 0.3},
@@ -60,6 +59,15 @@ def test_finds_and_follows_a_hand_with_no_help(staging):
     assert error_mm(joints_in(frames), recording.truth[2:]) < 42 * recording.shape.hand_length
     assert {frame.hands[0].side for frame in frames} == {staging.get("side", "right")}
     assert run.profile.shape.hand_length == pytest.approx(recording.shape.hand_length, rel=0.05)
+
+
+def test_fists_are_followed_and_the_length_that_they_hide_is_stated_as_unsure():
+    recording = Stored(seed=20, frames=60, poses="fists")
+    run = handfit.track(recording)
+    assert error_mm(joints_in(run), recording.truth) < 42 * recording.shape.hand_length
+    assert (
+        abs(run.profile.shape.hand_length - recording.shape.hand_length) < 3 * run.profile.uncertainties["hand_length"]
+    )
 
 
 def test_learning_the_shape_beats_the_average_hand_and_narrows_its_uncertainty(plain):
@@ -84,7 +92,7 @@ def test_same_input_same_output_in_either_unit(plain):
     for time_s, depth in plain[:20]:
         joints = first.update(depth, time_s).joints
         assert np.array_equal(joints, second.update(depth, time_s).joints)
-        assert error_mm(floating.update(np.where(depth, depth / 1000, np.nan)).joints, joints) < 1
+        assert error_mm(floating.update(np.where(depth, depth / 1000, np.nan)).joints, joints) < 0.01
 
 
 def test_mirrored_stream(plain):

@@ -38,12 +38,13 @@ EDITS = st.lists(
     min_size=1,
     max_size=3,
 )
+PARTS = {"word": rb"[\w.-]+", "line": rb".+\n?"}
 YAML = "image_width: 400\nimage_height: 300\nK: {data: [300, 0, 200, 0, 300, 150, 0, 0, 1]}\nD: [0.1, 0, 0, 0, 0]\n"
 
 
 def damaged(data, edits):
     for kind, share, odd in edits:
-        parts = {"word": list(re.finditer(rb"[\w.-]+", data)), "line": list(re.finditer(rb".*\n", data))}.get(kind)
+        parts = list(re.finditer(PARTS[kind], data)) if kind in PARTS else []
         start = int(share * len(data))
         span = (
             parts[int(share * (len(parts) - 1))].span() if parts else (start, len(data) if kind == "end" else start + 1)

@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, handfit_cli, table_rows, wait_until
 
 from handfit.io.dataset import write_dataset
+from handfit.learning.probing import fit_on_one_thread
 from handfit.studies import controller_jobs, controller_studies, folds
 from handfit.studies.budget import BUDGETS
 from handfit.studies.catalogue import CONTROLLER_STUDIES, DEPTH_STUDIES, _study, run_study
@@ -70,7 +71,7 @@ def test_no_fold_sees_what_it_holds_out(controller, monkeypatch, study):
 
             monkeypatch.setattr(folds, "dataset_of", lambda _: clean._replace(takes=spoil(clean.takes)))
             monkeypatch.setattr(folds, "crowd_of", lambda *_: spoil(crowd))
-            fitted = controller_jobs._fit(folds.split(fold)[0], controller_jobs._plan(fold))
+            fitted = fit_on_one_thread(folds.split(fold)[0], controller_jobs._plan(fold))
             return fitted.history, [weight.numpy().tobytes() for weight in fitted.network.state_dict().values()]
 
         untouched = learned(lambda take: False)

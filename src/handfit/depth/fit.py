@@ -24,6 +24,7 @@ _TARGET_DOUBT = 2.5  # times the network's own expected error, since its joints 
 _PRIOR_WEIGHT = 0.2  # the network has already applied the same prior
 _THINNING = 3
 _STRAYING = 2.0  # squared deviations of a joint from the proposal
+_MISTAKEN_TRUST = 0.3  # in a proposal that strays from the last pose and explains the image worse
 
 
 class Evidence(NamedTuple):
@@ -32,6 +33,9 @@ class Evidence(NamedTuple):
     observation: Observation
     targets: Targets
     prior: AnglePrior
+
+    def trusting_proposal(self, gain: float) -> "Evidence":
+        return self._replace(targets=self.targets._replace(weights=gain * self.targets.weights))
 
 
 class Fit(NamedTuple):
@@ -106,7 +110,10 @@ def fit_onward(
     pose, energy = refine(rig, previous, sketch, 2, obstacle)
     if _strays(rig, pose, evidence.targets):
         rival, rival_energy = refine(rig, _from_proposal(rig, evidence, pose.angles, 4), sketch, 2, obstacle)
-        pose = rival if rival_energy < energy else pose
+        if assess(rig, rival, sketch).misfit > assess(rig, pose, sketch).misfit:
+            remembering = remembering.trusting_proposal(_MISTAKEN_TRUST)
+        elif rival_energy < energy:
+            pose = rival
     return assess(rig, refine(rig, pose, remembering, 3, obstacle)[0], evidence)
 
 

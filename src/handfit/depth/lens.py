@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from handfit.compiled import Array, helper
 from handfit.vectors import Vector
 
@@ -39,6 +41,7 @@ def pixel_of(lens: Lens, point: Vector) -> tuple[float, float]:
 
 @helper
 def in_range(depth: float) -> float:
+    depth = np.float64(np.float32(depth))  # so that integer and float images of one scene give the very same hand
     return depth if (depth > NEAREST) & (depth < FARTHEST) else 0.0
 
 

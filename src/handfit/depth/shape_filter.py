@@ -101,7 +101,7 @@ class ShapeFilter:
 
     def _linearise(self, slot: int) -> None:
         evidence, fit, _ = self._keyframes[slot]
-        firmer = evidence._replace(targets=evidence.targets._replace(weights=evidence.targets.weights * _TARGET_GAIN))
+        firmer = evidence.trusting_proposal(_TARGET_GAIN)
         gradient, self._information[slot] = marginalised(depth_equations(self.rig, fit.pose, firmer, True))
         self._pulls[slot] = self._information[slot] @ self.shape.values - gradient
 

@@ -48,7 +48,7 @@ class _Stored(pydantic.BaseModel, allow_inf_nan=False, extra="forbid"):
         rotation = self.whole[:3, :3]
         if self.whole[3].tolist() != [0, 0, 0, 1]:
             raise ValueError("the matrix's last row is not 0, 0, 0, 1; write it by rows")
-        if np.abs(rotation @ rotation.T - np.eye(3)).max() > 2 * _TOLERANCE or np.linalg.det(rotation) < 0:
+        if np.abs(np.linalg.svdvals(rotation) - 1).max() > 2 * _TOLERANCE or np.linalg.det(rotation) < 0:
             raise ValueError("the matrix scales or mirrors; the world must be right-handed and in metres")
         if np.abs(self.whole[:3, 3]).max() > _FARTHEST:
             raise ValueError("the sensor is over a kilometre away; give metres")
