@@ -18,6 +18,7 @@ from handfit.vectors import row
 
 _MARGIN = 0.01
 _CONVINCING, _EXPECTED, _RARE_SIZE = 7.5, 4.5, 3.0  # log-odds
+_SURE_PRESENCE = 0.9999  # a first hand needs it; clutter that fools both networks seldom reaches it
 _LINKS = np.eye(JOINT_COUNT)[1:] - np.eye(JOINT_COUNT)[PARENTS[1:]]  # from each joint's parent to it
 _AVERAGE = Shape.average().values
 _AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())
@@ -52,7 +53,8 @@ class Proposal(NamedTuple):
         length = self.sighting.length
         vagueness_mm = 1000 * self.errors.mean() * AVERAGE_LENGTH / length
         surprise = -_EXPECTED if is_expected else _RARE_SIZE * (abs(math.log(length / AVERAGE_LENGTH)) > 0.2)
-        return bool(sighting.log_odds - math.log(1.00005 - self.presence) - vagueness_mm - surprise > _CONVINCING)
+        score = sighting.log_odds - math.log(1.00005 - self.presence) - vagueness_mm - surprise
+        return bool(score > _CONVINCING and (is_expected or self.presence > _SURE_PRESENCE))
 
     @property
     def sighting(self) -> Sighting:
