@@ -11,7 +11,7 @@ import typer
 from handfit.cli import demo, devices, evaluate, label, simulate, study, track, train, view
 from handfit.errors import HandfitError
 
-_RARE_COLLECTIONS = 200_000  # new objects between two
+_RARE_COLLECTIONS = 20_000  # new objects between two; any rarer, and an overlay's pictures pile up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
@@ -47,9 +47,7 @@ def _options(
 def main() -> None:
     # Every matrix here is small, and starting BLAS's threads costs more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Training's threads would otherwise spin while they wait, which on a busy machine slows it severalfold.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # Numba's imports make half a million lasting objects. Searching them for garbage would be a third of start-up.
+    # Numba's imports make very many lasting objects. Searching them for garbage slows the start.
     gc.set_threshold(_RARE_COLLECTIONS)
     atexit.register(gc.freeze)
     try:
