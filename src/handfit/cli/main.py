@@ -11,7 +11,7 @@ import typer
 from handfit.cli import demo, devices, evaluate, label, simulate, study, track, train, view
 from handfit.errors import HandfitError
 
-_RARE_COLLECTIONS = 20_000  # new objects between two; any rarer, and an overlay's pictures pile up
+_RARE_COLLECTIONS = 20_000  # new objects between two
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)

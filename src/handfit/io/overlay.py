@@ -95,7 +95,9 @@ def overlay_writer(
                 file.writelines(GifImagePlugin.getheader(picture, info={"loop": 0})[0])
                 shown_until_ms = now_ms - 30
             delay = min(max(now_ms - shown_until_ms, _SHORTEST_DELAY_MS), _LONGEST_DELAY_MS)
-            file.writelines(GifImagePlugin.getdata(picture, duration=delay))
+            chunks = GifImagePlugin.getdata(picture, duration=delay)
+            file.writelines(chunks)
+            chunks.clear()  # Pillow leaves them in a reference cycle, which would hold them for long
             shown_until_ms = now_ms
 
         yield write
