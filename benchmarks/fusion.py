@@ -22,15 +22,15 @@ from handfit.pipeline.run import Run
 from handfit.simulate.paired import CameraSetup, PairedTake
 from handfit.simulate.take import Script, SimulatedTake
 from handfit.tracking.capacitive.model import shipped_model
-from handfit.training.capacitive.calibration import calibrate
+from handfit.training.capacitive.calibration import calibrate, with_combined_shape
 from handfit.training.capacitive.controller_training import Plan, train_controller
 from handfit.training.labeling import label_with_camera, marker_frames
 from handfit.training.own_data import split_for_validation
 from handfit.training.results import LabelingResult
 
-# Two random adults, and the 1st percentile of women and the 99th of men in ANSUR II.
-PEOPLE = {101: None, 102: None, 103: 0.158, 104: 0.216}
-OFFSET = 0.237
+# Six random adults, and the 1st percentile of women and the 99th of men in ANSUR II.
+PEOPLE = dict.fromkeys(range(101, 109)) | {103: 0.158, 104: 0.216}
+OFFSET, LATENCY = 0.237, 0.1
 
 
 def error_mm(joints: Array, truth: Array) -> float:
@@ -56,13 +56,23 @@ def timed(run: Run) -> tuple[Array, float]:
     return joints, run.tracking_seconds
 
 
+def live(take: PairedTake, shown: list[handfit.Frame], **options: float) -> tuple[Array, float | None]:
+    """The fused joints when each frame arrives LATENCY late, and the latency that the tracker then believes."""
+    tracker, waiting, joints = handfit.FusedTracker(take.camera, **options), shown[::-1], []
+    for time_s, counts in take.signals:
+        while waiting and (arrival := waiting[-1].time_s - OFFSET + LATENCY) <= time_s:
+            tracker.see(waiting.pop().depth, arrival)
+        joints.append(tracker.update(counts, time_s).joints)
+    return np.array(joints), tracker.latency
+
+
 def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[LabelingResult, SimulatedTake]:
     take = PairedTake(CONTROLLER, Script(seed, 60 * seconds, PEOPLE[seed], "all"), CameraSetup(OFFSET))
     shown, own_truth = list(take.frames()), take.signals.holding.joints
     truth = handfit.Poses.from_frames(take.labels()).hand.joints
     depth = IterableSource.of_depth([(frame.time_s, frame.depth) for frame in shown], Overrides(take.camera))
     began = time.perf_counter()
-    labeled = label_with_camera(depth, take.signals, CONTROLLER)
+    labeled = with_combined_shape(shipped_model(), CONTROLLER, label_with_camera(depth, take.signals, CONTROLLER))
     calibrate(shipped_model(), CONTROLLER, labeled.take, work / "personal.onnx")
     row = {
         "hand mm": round(1000 * take.signals.person.shape.hand_length),
@@ -94,6 +104,10 @@ def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[L
     row |= {"camera": error_mm(alone, truth[take.samples_seen]), "fused": error_mm(fused, truth)}
     row["controller"] = error_mm(handfit.track(take.signals).collect().hand.joints, own_truth)
     row["time, fused / camera"] = fused_seconds / alone_seconds
+    (joints, latency), (late, _) = live(take, shown), live(take, shown, latency=0)
+    placed = np.isfinite(joints[:, 0, 0] + late[:, 0, 0])
+    row |= {"live": error_mm(joints[placed], truth[placed]), "left late": error_mm(late[placed], truth[placed])}
+    row["latency ms"] = 1000 * (latency - LATENCY)
 
     short = SimulatedTake(CONTROLLER, Script(seed, 600, PEOPLE[seed]))
     write_motive(work / "markers.csv", capture(short, seed))

@@ -4,6 +4,7 @@ from support import error_mm, random_hand
 
 from handfit.hand.kinematics import joints_of
 from handfit.hand.pose import Pose
+from handfit.hand.profile import Profile
 from handfit.hand.shape import Shape, sample_shape
 from handfit.hand.surface import rig_of
 from handfit.optim.inverse_kinematics import poses_from_joints, shape_from_joints, side_of
@@ -36,3 +37,13 @@ def test_shape_side_and_angles_come_back_from_joints_with_gaps(side):
     poses = poses_from_joints(shape, given * mirror)
     assert poses[3] is None
     assert error_mm(np.array([joints_of(shape, pose) for pose in poses[4:]]), truth[4:] * mirror) < 1.5
+
+
+def test_two_measurements_of_a_hand_combine_as_their_precisions_say():
+    first = Profile.average(0.17)
+    second = Profile.rough(Shape.average(0.19), np.linspace(0.001, 0.004, len(first.shape.values)))
+    precisions = [np.linalg.inv(each.covariance) for each in (first, second)]
+    both, covariance = first.combined_with(second), np.linalg.inv(sum(precisions))
+    mean = covariance @ (precisions[0] @ first.shape.values + precisions[1] @ second.shape.values)
+    np.testing.assert_allclose(both.shape.values, mean, atol=1e-7)
+    np.testing.assert_allclose(both.covariance, covariance, atol=1e-10)

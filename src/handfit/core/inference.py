@@ -1,7 +1,8 @@
 """The one place that loads an ONNX model."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -39,6 +40,13 @@ class Network:
     def __call__(self, values: Array) -> list[Array]:
         outputs: list[Array] = self._session.run(self._outputs, {"input": values})
         return outputs
+
+    def bound(self, values: Array, outputs: Array) -> Callable[[], None]:
+        """A function that runs the network from `values` into `outputs`, which must outlive it. It is the quicker."""
+        binding = self._session.io_binding()
+        binding.bind_cpu_input("input", values)
+        binding.bind_output(self._outputs[0], "cpu", 0, outputs.dtype, outputs.shape, outputs.ctypes.data)
+        return partial(self._session.run_with_iobinding, binding)
 
 
 @cache

@@ -56,6 +56,13 @@ class Profile:
         fractions = errors / np.sqrt(np.diag(covariance))
         return cls(shape, covariance * np.outer(fractions, fractions))
 
+    def combined_with(self, other: Profile) -> Profile:
+        """The shape that best fits both this measurement of one hand and the independent measurement `other`."""
+        gain = np.linalg.solve(self.covariance + other.covariance, self.covariance).T
+        covariance = gain @ other.covariance
+        values = self.shape.values + gain @ (other.shape.values - self.shape.values)
+        return Profile(Shape(values), (covariance + covariance.T) / 2)
+
     def of(self, side: Side) -> Profile:
         """The profile of the hand on `side` alone. A profile of one hand serves both sides."""
         return self.left if side == "left" and self.left else replace(self, left=None)

@@ -17,6 +17,7 @@ from handfit.pipeline.summary import ControllerSummary, Summary
 from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.fusion.clock_offset import find_offset
 from handfit.tracking.fusion.fused_tracker import FusedTracker
+from handfit.tracking.fusion.latency import LATENCY_RANGE
 from handfit.tracking.fusion.views import View, check_rotation_was_seen, view_of
 
 _SILENCE = 0.1  # seconds without a sample, after which depth frames make rows of their own
@@ -64,6 +65,18 @@ class _Live(LiveSource):
             heard = time.monotonic() if which else heard
             if which or time.monotonic() - heard > _SILENCE:
                 yield now, sample if which else self._silent
+
+
+def known_latency(depth: DepthSource, clock_offset: float | None) -> float | None:
+    """Live sources share a clock, so their offset is the camera's latency. That of recordings includes it."""
+    if not isinstance(depth, LiveSource):
+        return 0.0
+    if clock_offset is not None and not LATENCY_RANGE[0] <= -clock_offset <= LATENCY_RANGE[1]:
+        raise HandfitError(
+            "Live sources share one clock, so `clock_offset=` stands for the camera's latency, which must be from "
+            f"{1000 * LATENCY_RANGE[0]:g} to {1000 * LATENCY_RANGE[1]:g} ms. Leave it out to have it estimated."
+        )
+    return None if clock_offset is None else -clock_offset
 
 
 class FusedPipeline(Pipeline[FusedTracker]):
@@ -127,6 +140,8 @@ class _FusedSummary(ControllerSummary):
         offset, remarks = self._pipeline.clock_offset, super().remarks()
         if offset is not None:
             remarks.append(f"The camera's clock is {-1000 * offset:.1f} ms ahead of the controller's.")
+        elif (latency := self._pipeline.trackers[0].latency) is not None:
+            remarks.append(f"The camera's frames came {1000 * latency:.0f} ms later than the controller's samples.")
         if self._unplaced:
             remarks.append(f"{self._unplaced} frames have angles alone: the camera did not see the hand.")
         return remarks

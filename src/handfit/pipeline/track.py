@@ -132,6 +132,7 @@ def track(
         model: The controller's model, or the path of one. The shipped one by default.
         signals: A controller's signals to fuse with the depth, in any form that `source` takes.
         clock_offset: Seconds to add to the camera's times to get the signals'. By default it is found from the motion.
+            For live sources it is the camera's latency, negated.
 
     Returns:
         The run. Nothing is tracked until it is iterated over or collected.
@@ -170,10 +171,10 @@ def track(
             options |= {"method": method, "particles": particles, "controller": controller}
             pipeline = DepthPipeline(depth, [DepthTracker(depth.camera, hand=side, **options) for side in hands])
         else:
-            from handfit.pipeline.fused import FusedPipeline
+            from handfit.pipeline.fused import FusedPipeline, known_latency
             from handfit.tracking.fusion.fused_tracker import FusedTracker
 
-            layout = controller or controller_of(signals)
+            layout, options["latency"] = controller or controller_of(signals), known_latency(depth, clock_offset)
             fused = FusedTracker(depth.camera, layout, model=model, hand=hands[0], **options)
             sources.append(signals_source(signals, fused.controller))
             pipeline = FusedPipeline(depth, sources[1], fused, clock_offset)

@@ -9,8 +9,8 @@ from handfit.hand.shape import Shape
 from handfit.io.storage.dataset import Take
 from handfit.simulate.capacitive.electronics import counts_of, with_faults
 from handfit.simulate.capacitive.fast_model import Constants, FastCapacitance
-from handfit.simulate.motion.movements import FREE, MOVEMENTS
-from handfit.simulate.take import Holding, Person, holding
+from handfit.simulate.motion.movements import FREE, MOVEMENTS, UNUSUAL
+from handfit.simulate.take import Holding, Motion, Person, holding
 from handfit.tracking.capacitive.layout import Controller
 
 BRIEF_SAMPLES = 48
@@ -44,15 +44,21 @@ def _inexact_farads(rng: np.random.Generator, controller: Controller, spheres: A
     return np.asarray(farads * np.exp(looseness * (by_distance + by_pose * (distance / 2).clip(max=1))))
 
 
-def crowd_take(controller: Controller, seed: int, index: int, shape: Shape | None = None) -> Take:
-    """One of any number of different hands, a little more varied than adults are, on a unit that may have faults."""
+def crowd_take(
+    controller: Controller, seed: int, index: int, shape: Shape | None = None, motion: Motion | None = None
+) -> Take:
+    """One of any number of different hands, a little more varied than adults are, on a unit that may have faults.
+
+    With `shape` it is that hand, and with `motion` it plays that from a random moment on.
+    """
     rng = np.random.default_rng([seed, _CROWD, index])
     person = Person.random(rng, rng.uniform(0.14, 0.235) if rng.random() < 0.2 else None, variety=1.1)
     person = person if shape is None else person._replace(shape=shape)
-    movement = FREE if rng.random() < 0.6 else MOVEMENTS[rng.integers(len(MOVEMENTS))]
+    movement = str(rng.choice([FREE, UNUSUAL, rng.choice(MOVEMENTS)], p=[0.38, 0.3, 0.32]))
     times = np.arange(BRIEF_SAMPLES) * rng.uniform(*_BRIEF_PERIODS)
-    starts_open = bool(rng.random() < 0.7)
-    held = holding(rng, controller, person, movement, times, starts_open)
+    starts_open = bool(rng.random() < 0.7) or motion is not None
+    played = motion and motion._replace(angles=np.roll(motion.angles, rng.integers(len(motion.times)), axis=0))
+    held = holding(rng, controller, person, played or movement, times, starts_open)
     farads = _inexact_farads(rng, controller, held.spheres)
     counts = with_faults(rng, controller, counts_of(rng, controller, times, farads))
     take = take_of(held, counts, person, f"hand{index}", movement, index % _VALIDATION_EVERY == 0)

@@ -8,6 +8,7 @@ from typing import Any
 
 import onnx
 import torch
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 from handfit.core.files import atomic_file
@@ -33,6 +34,9 @@ def export(
         options: dict[str, Any] = {"input_names": ["input"], "dynamic_shapes": shapes, "optimize": not metadata}
         program = torch.onnx.export(network.eval(), (example,), verbose=False, **options)
     assert program is not None
+    # A split is exported as a sequence of tensors, which is slow to run. Folding makes it a plain one.
+    optimizer.fold_constants(program.model, input_size_limit=0)
+    optimizer.remove_unused_nodes(program.model)
     model = program.model_proto
     graph = model.graph
     # The exporter records stack traces, which hold the paths of the machine that trained the network.

@@ -15,7 +15,7 @@ class LabelingResult(NamedTuple):
         take: The signals with their labels.
         clock_offset: Seconds to add to the camera's or the markers' times to get the signals'.
         frames: A right hand in the controller's frame, on the signals' clock.
-        profile: The shape that the camera measured. None for markers.
+        profile: The shape that the camera measured, after calibration with the controller's help. None for markers.
     """
 
     take: Take

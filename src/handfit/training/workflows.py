@@ -172,6 +172,7 @@ def calibrate(
     calibration.check_can_be_calibrated(old)
     with atomic_folder(Path(output)) as draft:
         labeled = labeling.label_with_camera(*pair, progress, seconds=_CALIBRATION_SECONDS, mirrored=mirrored)
+        labeled = calibration.with_combined_shape(old, pair.controller, labeled)
         assert labeled.profile is not None
         save_profile(labeled.profile, draft / "profile.json")
         result = calibration.calibrate(old, pair.controller, labeled.take, draft / "model.onnx", seed, progress)

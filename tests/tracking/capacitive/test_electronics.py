@@ -9,6 +9,7 @@ from handfit import Controller, ControllerTracker, HandfitError
 from handfit.simulate.capacitive.electronics import counts_of
 from handfit.simulate.capacitive.fast_model import FastCapacitance
 from handfit.simulate.take import Script, SimulatedTake
+from handfit.tracking.capacitive.conditioning import Conditioner
 
 IDLE, FF = 12000, 16  # the built-in controller's counts
 
@@ -49,6 +50,16 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_costs_little(takes, clean, fault):
     assert mean_error(takes, FAULTS[fault][0]) < FAULTS[fault][1] * clean
+
+
+def test_noise_that_the_file_does_not_state_is_averaged_and_a_touch_is_not_delayed(controller):
+    times, signals = np.arange(300) / 100, np.zeros((300, 62))
+    signals[:, 5], signals[250:, 7] = 100, 800
+    noisy = np.random.default_rng(0).normal(signals, 6)
+    features = Conditioner(controller).recording(times, IDLE + FF * noisy)[:, 62:124]
+    read = 30 * np.expm1(1.2 * (features + 1))
+    assert read[150:250, 5].std() < 0.6 * noisy[150:250, 5].std()
+    assert read[250, 7] == pytest.approx(noisy[250, 7], rel=0.01)
 
 
 @pytest.mark.parametrize("shift_ff", [-400, 190, 1500])

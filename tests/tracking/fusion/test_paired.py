@@ -89,6 +89,35 @@ def test_fusion_beats_each_sensor_and_outlives_either(paired, controller):
     )
 
 
+def live(paired, delay, **options):
+    """The error in mm over the last 3 of 7 s, when each frame arrives `delay` late, and the tracker."""
+    take, _, depth = paired
+    tracker, waiting, joints = handfit.FusedTracker(depth.camera, **options), depth[::-1], []
+    for time_s, counts in list(take.signals)[:420]:
+        while (arrival := waiting[-1][0] - OFFSET + delay) <= time_s:
+            tracker.see(waiting.pop()[1], arrival)
+        joints.append(tracker.update(counts, time_s).joints)
+    return error_mm(np.array(joints[240:]), np.array([take.hand(at).joints for at in range(240, 420)])), tracker
+
+
+def test_a_live_cameras_latency_is_estimated_and_removed(paired):
+    (removed, tracker), (left_in, _) = live(paired, 0.12), live(paired, 0.12, latency=0)
+    assert tracker.latency == pytest.approx(0.12, abs=0.02)
+    assert removed < 0.7 * left_in
+    assert tracker.restarted().latency == tracker.latency
+    assert live(paired, -0.05)[1].latency == pytest.approx(-0.05, abs=0.02)
+
+
+def test_a_still_hand_tells_no_latency(paired):
+    take, _, depth = paired
+    tracker = handfit.FusedTracker(depth.camera)
+    for sample in range(180):
+        if sample % 2 == 0:
+            tracker.see(depth[10][1], sample / 60)
+        assert tracker.update(take.signals.counts[18 + sample % 5], sample / 60)
+    assert tracker.latency is None
+
+
 def test_calibration_keeps_the_old_model_unless_the_new_one_is_better(labeled, controller, tmp_path, monkeypatch):
     monkeypatch.setattr(calibration, "_STEPS", 20)
     monkeypatch.setattr(calibration, "_RATE", 0.5)
@@ -141,6 +170,8 @@ def test_both_live_sensors_are_recorded_with_prompts_and_fused(paired, controlle
             run = handfit.track(f"realsense:{path}", signals=port)
             assert any(frame.hands and frame.hands[0].is_placed for frame, _ in zip(run, range(600), strict=False))
             run.close()
+            with pytest.raises(HandfitError, match="latency, which must be from -100 to 400 ms"):
+                handfit.track(f"realsense:{path}", signals=port, clock_offset=-2)
         finally:
             player.kill()
     assert "1 of 11: Close your hand" in said

@@ -56,6 +56,7 @@ PROMPTS = {
     "rock-n-roll": "Raise the index and little fingers, and close them.",
 }
 FREE, ALL = "free", "all"
+UNUSUAL = "unusual"  # for training only
 SECONDS_EACH = 5.0  # when all the movements are done in turn
 
 
@@ -65,6 +66,14 @@ def _free_keys(rng: np.random.Generator, count: int) -> Array:
     roams = rng.random(count) < 0.5
     keys[roams, 0] = rng.uniform(_THUMB_RANGE_DEG[0], _THUMB_RANGE_DEG[1], (count, 4))[roams]
     return keys
+
+
+def _unusual(rng: np.random.Generator, keys: Array) -> Array:
+    """Free poses with one person's quirks: a smaller range about one pose, and joints that move independently."""
+    ranges = rng.uniform(0.4, 1.1) * rng.uniform(0.7, 1.1, (5, 1))
+    center = (keys[0] + keys.mean(axis=0)) / 2
+    sds = np.array([(8, 10, 12, 18), *[(8, 6, 10, 8)] * 4])
+    return np.asarray(center + ranges * (keys - center) + rng.normal(0, sds) + rng.normal(0, 0.8 * sds, keys.shape))
 
 
 def _personal(rng: np.random.Generator, style: np.random.Generator, keys: Array) -> Array:
@@ -106,8 +115,9 @@ def perform(
     if movement == ALL:
         script, spans = _all_in_turn(rng, times[-1])
     keys = _personal(rng, style, script)
-    if movement == FREE:
-        keys = np.concatenate([keys, _free_keys(rng, len(spans))])
+    if movement in (FREE, UNUSUAL):
+        free = _free_keys(rng, len(spans))
+        keys = np.concatenate([keys, free if movement == FREE else _unusual(rng, free)])
     lags = rng.uniform(0, 0.12, 5)
     start = OPEN_SECONDS if starts_open else -spans[0] - rng.uniform(0.12, spans[1] + 0.12)
     degrees = _eased(start + np.r_[0, np.cumsum(spans)], keys, times[:, None] - lags)

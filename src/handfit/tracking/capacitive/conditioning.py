@@ -6,6 +6,8 @@ the common mode left in, and learns when to trust those.
 
 An electrode's baseline is its lowest steady reading so far, so the user need not start with an open hand. While the
 hand moves it rises slowly, to follow drift. While the hand is still, any slow change is taken for drift.
+
+Changes that are within the noise are averaged over a few samples, and larger ones pass at once.
 """
 
 import math
@@ -21,8 +23,8 @@ HEALTHY, DEAD, SATURATED = 0, 1, 2
 MOST_PLANES = 4  # features for each electrode. A model without reference weights takes the first three
 
 # The rows of the state. A baseline is followed by the peaks of this block of time and of the one before.
-_IDLE, _WEIGHT, _LAST, _STREAK, _HEALTH, _SIGNAL, _RECENT, _HELD, _DRIFT = range(9)
-_BASELINE, _RAW_BASELINE, _SCALARS = 9, 12, 15
+_IDLE, _WEIGHT, _LAST, _STREAK, _HEALTH, _SIGNAL, _RECENT, _HELD, _DRIFT, _NOISY, _CHANGE, _SMOOTH = range(12)
+_BASELINE, _RAW_BASELINE, _SCALARS = 12, 15, 18
 # The entries of the last row.
 _FACTOR, _POWER, _LOWEST, _HIGHEST, _NOISE, _PATIENCE, _BLOCK_AGE, _IS_SETTLED, _STILL_FOR, _COMMON, _COMMON_DRIFT = (
     range(11)
@@ -33,6 +35,10 @@ _RECENT_SECONDS = 0.5
 _MOTION_FF, _MOTION_FRACTION = 60.0, 0.25  # by which some signal differs from its recent mean when the hand moves
 _STILL_SECONDS = 4.0  # after which a slow change is put down to drift
 _FASTEST_DRIFT, _DRIFT_STEP = 0.5, 3.0  # fF a second, and the fF by which a signal that outruns this has moved
+_SMOOTHING_SECONDS, _SMOOTHED_SDS = 0.06, 4.0  # a change of fewer SDs of the noise is averaged for so long
+_NOISE_SECONDS = 0.15  # in which the estimate of the noise grows or shrinks by a factor of e, at most
+_MEDIAN_CURVATURE = 0.674 * math.sqrt(6)  # of white noise's absolute second differences, in SDs
+_LEAST_NOISE, _HARMLESS_NOISE = 0.1, 2.0  # fF; under the second, averaging would only add a delay
 _STUCK_SAMPLES = 20
 _WRONG_POLARITY = 1.5  # the ratio of the weakest signals' contrast to the strongest ones'
 
@@ -95,6 +101,22 @@ def _advance_blocks(state: Array, count: int, elapsed: float) -> None:
 
 
 @helper
+def _denoised(state: Array, e: int, signal: float, elapsed: float, count: int) -> float:
+    """Motion is smooth and noise is not, so the second differences of all electrodes measure the noise."""
+    own, change = state[_SCALARS], signal - state[_NOISY, e]
+    if math.isnan(state[_RECENT, e]) or elapsed >= _SMOOTHING_SECONDS:
+        state[_SMOOTH, e], change = signal, np.nan
+    elif not math.isnan(state[_CHANGE, e]):
+        sign = 1.0 if abs(change - state[_CHANGE, e]) > _MEDIAN_CURVATURE * own[_NOISE] else -1.0
+        own[_NOISE] = max(own[_NOISE] * (1 + sign * elapsed / (_NOISE_SECONDS * count)), _LEAST_NOISE)
+    step = signal - state[_SMOOTH, e]
+    lag = max(1 - elapsed / _SMOOTHING_SECONDS, 0.0) / (1 + (step / (_SMOOTHED_SDS * own[_NOISE])) ** 2)
+    smooth: float = signal - step * lag / (1 + (_HARMLESS_NOISE / own[_NOISE]) ** 4)
+    state[_NOISY, e], state[_CHANGE, e], state[_SMOOTH, e] = signal, change, smooth
+    return smooth
+
+
+@helper
 def _follow_drift(state: Array, e: int, elapsed: float) -> None:
     """Keep a still hand's signal where it was."""
     own, change = state[_SCALARS], state[_RECENT, e] - state[_HELD, e]
@@ -118,7 +140,7 @@ def condition(state: Array, elapsed: float, features: Array) -> bool:
             for plane in range(planes):
                 features[plane, e] = 0.0 if plane == 2 else -2.5 if state[_HEALTH, e] == DEAD else 3.0
             continue
-        signal = state[_SIGNAL, e] - state[_DRIFT, e] - common
+        signal = _denoised(state, e, state[_SIGNAL, e] - common, elapsed, count) - state[_DRIFT, e]
         raw = signal + common - own[_COMMON_DRIFT]
         recent = signal if math.isnan(state[_RECENT, e]) else state[_RECENT, e]
         is_moving |= abs(signal - recent) > _MOTION_FF + _MOTION_FRACTION * abs(recent)
@@ -191,7 +213,7 @@ class Conditioner:
             power,
             lowest,
             converter.top_count,
-            converter.noise_ff,
+            max(converter.noise_ff, _LEAST_NOISE),
             _STILL_SECONDS,
         )
         self.state[_LAST] = np.nan

@@ -56,7 +56,12 @@ def _keypoints(joints: Array, errors: Array) -> KeypointCost:
 
 @kernel
 def _track(
-    rig: tuple[Any, ...], pose: tuple[Any, ...], estimate: tuple[Any, ...], prior: tuple[Any, ...], electrodes: Array
+    rig: tuple[Any, ...],
+    pose: tuple[Any, ...],
+    estimate: tuple[Any, ...],
+    prior: tuple[Any, ...],
+    electrodes: Array,
+    health: Array,
 ) -> tuple[Array, Array, Array, Array, Array, float]:
     """From the last pose to the next, with its joints, which of them are seen, and their likely error.
 
@@ -69,7 +74,8 @@ def _track(
         center = row(spheres, joint)
         error += math.hypot(length(minus(center, row(keypoints.joints, joint))), estimate[1][joint]) / (JOINT_COUNT - 1)
         for e in range(len(electrodes)):
-            seen[joint] |= length(minus(center, row(electrodes, e))) < spheres[joint, 3] + _SENSING_REACH
+            is_near = length(minus(center, row(electrodes, e))) < spheres[joint, 3] + _SENSING_REACH
+            seen[joint] |= is_near and health[e] == HEALTHY
     return now.basis, now.position, now.angles, spheres[:JOINT_COUNT, :3].copy(), seen, error
 
 
@@ -109,6 +115,8 @@ class ControllerTracker(Tracker):
             DefaultEstimator(self.model) if is_default else PaperEstimator(self.model, controller, self._conditioner)
         )
         self._given: Profile | None = None
+        self._measured: Profile | None = None
+        self._estimated: Shape | None = None
         self.shape: Shape | None = None
         self._rig = tuple(rig_of(Shape.average()))
         if profile is not None or lock_shape:
@@ -122,9 +130,10 @@ class ControllerTracker(Tracker):
 
     @property
     def profile(self) -> Profile | None:
-        if self._given is not None or self.shape is None:
+        if self._given is not None or self._estimated is None:
             return self._given
-        return Profile.rough(self.shape, np.array(self.model.card.shape_errors))
+        own = Profile.rough(self._estimated, np.array(self.model.card.shape_errors))
+        return own if self._measured is None else own.combined_with(self._measured)
 
     @property
     def faults(self) -> dict[str, str]:
@@ -142,6 +151,10 @@ class ControllerTracker(Tracker):
         if profile.uncertainties["hand_length"] < _MEASURED_WELL:
             self._estimator.set_shape(profile.shape)
 
+    def combine_with(self, profile: Profile) -> None:
+        """Combine the estimate of the shape with `profile`, another sensor's latest measurement of the same hand."""
+        self._measured = profile
+
     def reset_baseline(self) -> None:
         """Forget the grip and the electrodes' baseline. This happens by itself whenever the hand lets go."""
         self._conditioner.reset_baseline()
@@ -152,6 +165,8 @@ class ControllerTracker(Tracker):
         self._conditioner, self._estimator = copy.deepcopy(self._first_grip or (self._conditioner, self._estimator))
         self._conditioner.rewind()
         self._estimator.rewind()
+        if self._measured is not None and (combined := self.profile) is not None:
+            self.adopt(combined)
         self._given, self._pose, self._empty_time = self.profile, None, -math.inf
 
     def update(
@@ -206,6 +221,8 @@ class ControllerTracker(Tracker):
                 + " Depth images need `camera=`."
                 * (counts.ndim == 2)
             )
+        if len(counts) == electrodes:
+            return counts, {}
         sent = zip(self.controller.inputs, counts[electrodes:].tolist(), strict=False)
         return counts[:electrodes], {each.name: each.value(count) for each, count in sent if not math.isnan(count)}
 
@@ -220,9 +237,11 @@ class ControllerTracker(Tracker):
             estimated = self._estimator.estimated_shape()
             # Later beliefs rest on more of the recording, so they count for more than an even mean would give them.
             self._shape_seconds = min(self._shape_seconds + _SHAPE_INTERVAL / 2, _SHAPE_SECONDS)
-            before = (self.shape or estimated).values
+            before = (self._estimated or estimated).values
             fraction = min(_SHAPE_INTERVAL / self._shape_seconds, 1.0)
-            self.shape, self._shape_time = Shape(before + fraction * (estimated.values - before)), time_s
+            self._estimated, self._shape_time = Shape(before + fraction * (estimated.values - before)), time_s
+            combined = None if self._measured is None else self.profile
+            self.shape = self._estimated if combined is None else combined.shape
             self._rig = tuple(rig_of(self.shape))
         return self.shape
 
@@ -231,8 +250,9 @@ class ControllerTracker(Tracker):
             prior = PosePriorCost(*self._prior)
             self._pose = tuple(pose_from_joints(rig_of(shape), _keypoints(*estimate), prior, prior.mean))
         health = self._conditioner.health
-        electrodes = self._electrodes[health == HEALTHY] if health.any() else self._electrodes
-        *parts, joints, seen, error = _track(self._rig, self._pose, tuple(estimate), self._prior, electrodes)
+        *parts, joints, seen, error = _track(
+            self._rig, self._pose, tuple(estimate), self._prior, self._electrodes, health
+        )
         self._pose = tuple(parts)
         pose, confidence = Pose(*parts), 1 / (1 + (error / _HALF_CONFIDENCE_ERROR) ** 2)
         if self.controller.side == "left":

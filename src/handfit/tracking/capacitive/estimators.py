@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from handfit.core.compiled import Array
+from handfit.core.compiled import Array, kernel
 from handfit.hand.pose import JOINT_COUNT
 from handfit.hand.shape import SHAPE_SIZE, Shape
 from handfit.optim.inverse_kinematics import shape_from_joints
@@ -62,26 +62,36 @@ class Estimator(Protocol):
         """The same grip is about to be played again from its start."""
 
 
+@kernel
+def _remember(inputs: Array, output: Array, fraction: float) -> None:
+    for i in range(-LATENT_SIZE, 0):
+        inputs[0, i] += fraction * (output[i] - inputs[0, i])
+
+
 class DefaultEstimator:
     def __init__(self, model: ControllerModel) -> None:
-        self._network, self._planes = model.network, planes_for(model.card.reference)
-        self._size = self._planes * len(model.card.controller.electrodes)
+        self._model, planes = model, planes_for(model.card.reference)
+        self._size = planes * len(model.card.controller.electrodes)
         self._input = np.zeros((1, self._size + 1 + SHAPE_SIZE + LATENT_SIZE), np.float32)
         self._output = np.zeros(_SHAPE.stop + LATENT_SIZE, np.float32)
+        self._run = model.network.bound(self._input, self._output[None])
+        self.features = self._input[0, : self._size].reshape(planes, -1)
         self._last_time: float | None = None
         self._seconds = 0.0
 
-    @property
-    def features(self) -> Array:
-        return self._input[0, : self._size].reshape(self._planes, -1)
+    def __deepcopy__(self, _: object) -> DefaultEstimator:
+        """The network is bound to this one's arrays."""
+        other = DefaultEstimator(self._model)
+        other._input[:], other._output[:] = self._input, self._output
+        other._last_time, other._seconds = self._last_time, self._seconds
+        return other
 
     def estimate(self, counts: Array, time_s: float, is_moving: bool) -> Estimate:
-        self._output = output = self._network(self._input)[0][0]
+        self._run()
         span = 0.001 + (0.0 if self._last_time is None else min(time_s - self._last_time, 0.25))
         span *= 1.0 if is_moving or self._seconds < _FIRST_SECONDS else _STILL_WEIGHT
         self._last_time, self._seconds = time_s, min(self._seconds + span, _MEMORY_SECONDS)
-        mean = self._input[0, -LATENT_SIZE:]
-        mean += (span / self._seconds) * (output[-LATENT_SIZE:] - mean)
+        _remember(self._input, output := self._output.copy(), span / self._seconds)
         return Estimate(output[_JOINTS], output[_ERRORS])
 
     def estimated_shape(self) -> Shape:

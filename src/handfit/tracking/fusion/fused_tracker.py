@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from handfit.core.compiled import Array
-from handfit.core.validation import Name, checked, loaded
+from handfit.core.validation import Name, check_range, checked, loaded
 from handfit.geometry.camera import Camera
 from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import HANDEDNESS, JOINT_COUNT, HandChoice
@@ -18,6 +18,7 @@ from handfit.tracking.capacitive.estimators import Estimate
 from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.capacitive.model import ControllerModel
 from handfit.tracking.depth.depth_tracker import DepthTracker
+from handfit.tracking.fusion.latency import LATENCY_RANGE, JointHistory, LatencyEstimator
 from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round, view_of
 
 _SEEN_ERROR, _HIDDEN_ERROR = 0.0014, 0.0035  # of the camera's joints, without the part that both sensors share
@@ -25,21 +26,32 @@ _BIAS_FRACTION = 0.35  # of a lasting difference between the two, which is put d
 _BIAS_SECONDS = 1.5
 _SHAPE_SECONDS = 1.0  # between updates of the controller's shape from the camera's
 _LONGEST_STEP = 0.1  # seconds that one sample counts for
+_VIEW_SECONDS = 0.6  # for which views are kept
+_CARRIED_SECONDS = 0.035  # for so long, a joint's velocity in view foretells its move better than the controller does
+_CHANGE_ERROR = 0.3  # of the controller's measure of a joint's move since the last view, as a fraction of that move
 _NOWHERE = np.full(3, np.nan)
 
 
-def _between(first: View, second: View, time_s: float) -> tuple[RigidTransform, Array]:
-    """It also runs on past the second, for a live camera's frames come late."""
-    fraction = min((time_s - first.time_s) / max(second.time_s - first.time_s, 1e-6), 2.0)
-    joints = first.hand.joints + min(fraction, 1.5) * (second.hand.joints - first.hand.joints)
-    return first.transform.interpolate(second.transform, fraction), joints
+def _seen_at(views: list[View], time_s: float) -> tuple[View, RigidTransform, Array]:
+    """The first view at `time_s` or else the last, the controller's place then, and the joints in its frame.
+
+    Past the last view the controller keeps its velocity, and the joints keep theirs for a moment.
+    """
+    second = next((view for view in views if view.time_s >= time_s), views[-1])
+    # A velocity from a shorter time than it is carried on for would magnify the noise.
+    latest = second.time_s - max(time_s - second.time_s, 1e-6)
+    first = next((view for view in reversed(views) if view.time_s <= latest), views[0])
+    span = max(second.time_s - first.time_s, 1e-6)
+    fraction = min(max(time_s - first.time_s, 0.0) / span, 2.0)
+    joints = first.hand.joints + min(fraction, 1 + _CARRIED_SECONDS / span) * (second.hand.joints - first.hand.joints)
+    return second, first.transform.interpolate(second.transform, fraction), joints
 
 
 class FusedTracker(Tracker):
     """Follows one hand with both sensors, in the camera's frame and at the controller's rate.
 
-    Give each depth frame to `see` and each sample to `update`, with times on one clock. Without the camera, the angles
-    go on and the joints are NaN. Without the controller, the camera's hand is given.
+    Give each depth frame to `see` and each sample to `update`, with times on one clock, such as those of their arrival.
+    Without the camera, the angles go on and the joints are NaN. Without the controller, the camera's hand is given.
 
     Args:
         camera: The camera, or the path of its file.
@@ -49,6 +61,8 @@ class FusedTracker(Tracker):
         mirrored: The frames are flipped left to right.
         profile: A shape to start from, or the path of one.
         lock_shape: Keep the profile's shape, or the average one, unchanged.
+        latency: Seconds, from -0.1 to 0.4, by which a frame's time is later than that of the sample of the same moment.
+            By default it is estimated from the fingers' motion.
     """
 
     @checked
@@ -62,7 +76,9 @@ class FusedTracker(Tracker):
         mirrored: bool = False,
         profile: Profile | Name | None = None,
         lock_shape: bool = False,
+        latency: float | None = None,
     ) -> None:
+        check_range("latency", latency, *LATENCY_RANGE)
         shape: dict[str, Any] = {"profile": loaded(profile, load_profile), "lock_shape": lock_shape}
         self.controller_tracker = ControllerTracker(controller, model=model, hand=hand, **shape)
         self.controller = self.controller_tracker.controller
@@ -70,27 +86,44 @@ class FusedTracker(Tracker):
         check_is_not_round(self.controller)
         self.depth_tracker = DepthTracker(camera, mirrored=mirrored, controller=self.controller, **shape)
         self._mirror = RigidTransform.from_rotation(HANDEDNESS[self.controller.side])
+        self._latency, self._has_profile = latency, profile is not None
+        self._latency_estimator = LatencyEstimator()
         self._reset()
 
     def _reset(self) -> None:
+        self._history = JointHistory()
         self._views: list[View] = []
         self._bias, self._bias_weight = np.zeros((JOINT_COUNT, 3)), np.full((JOINT_COUNT, 1), 0.05)
         self._shape_time = -np.inf
 
     @property
+    def latency(self) -> float | None:
+        """In seconds, as given or as estimated so far. None, and taken as zero, until the fingers have moved."""
+        return self._latency_estimator.seconds if self._latency is None else self._latency
+
+    @property
     def profile(self) -> Profile | None:
-        return self.depth_tracker.profile or self.controller_tracker.profile
+        own, seen = self.controller_tracker.profile, self.depth_tracker.profile
+        return (seen or own) if self._has_profile else (own or seen)
 
     @property
     def profiles(self) -> list[Profile]:
-        return self.depth_tracker.profiles or self.controller_tracker.profiles
+        """The controller does not tell people apart, so of several each has the camera's measurement alone."""
+        seen = self.depth_tracker.profiles
+        return seen if len(seen) > 1 else super().profiles
 
     def _rewind(self) -> None:
+        self._latency, self._has_profile = self.latency, self._has_profile or len(self.depth_tracker.profiles) > 1
+        self._latency_estimator = LatencyEstimator()
         self.controller_tracker = self.controller_tracker.restarted()
         self.depth_tracker = self.depth_tracker.restarted()
-        if (profile := self.depth_tracker.profile) is not None:
-            self.controller_tracker.adopt(profile)
+        self._share_shape()
         self._reset()
+
+    def _share_shape(self) -> None:
+        """Both sensors' measurements of the hand are combined, unless they began from one profile."""
+        if (profile := self.depth_tracker.profile) is not None:
+            (self.controller_tracker.adopt if self._has_profile else self.controller_tracker.combine_with)(profile)
 
     def see(self, depth: Array, time_s: float) -> None:
         """Take in one depth frame.
@@ -101,9 +134,10 @@ class FusedTracker(Tracker):
         """
         if (view := view_of(self.depth_tracker, depth, time_s)) is None:
             return
-        self._views = [*(old for old in self._views[-1:] if time_s - old.time_s < LONGEST_GAP), view]
-        if time_s >= self._shape_time + _SHAPE_SECONDS and (profile := self.depth_tracker.profile):
-            self.controller_tracker.adopt(profile)
+        is_joined = bool(self._views) and time_s - self._views[-1].time_s < LONGEST_GAP
+        self._views = [*(old for old in self._views if is_joined and time_s - old.time_s < _VIEW_SECONDS), view]
+        if time_s >= self._shape_time + _SHAPE_SECONDS and self.depth_tracker.profile:
+            self._share_shape()
             self._shape_time = time_s
 
     def _is_in_view(self, time_s: float) -> bool:
@@ -125,10 +159,11 @@ class FusedTracker(Tracker):
             hand = self.controller_tracker.update(counts, time_s, lambda estimate: self._corrected(estimate, elapsed))
             self.status = f"{self.controller_tracker.status}, without the camera"
             return hand and replace(hand, pose=hand.pose._replace(position=_NOWHERE))
-        view = self._views[-1]
-        transform, joints = _between(self._views[0], view, max(time_s, self._views[0].time_s))
+        arrival = time_s + (self.latency or 0.0)
+        view, transform, joints = _seen_at(self._views, arrival)
+        age = arrival - view.time_s - _CARRIED_SECONDS
         hand = self.controller_tracker.update(
-            counts, time_s, lambda estimate: self._blended(estimate, joints, view, elapsed)
+            counts, time_s, lambda estimate: self._blended(estimate, joints, view, age, elapsed)
         )
         if hand is None:
             self.status = f"{self.depth_tracker.status}, without its signals"
@@ -140,12 +175,21 @@ class FusedTracker(Tracker):
 
     def _corrected(self, estimate: Estimate, elapsed: float) -> Estimate:
         """Much of the controller's error belongs to this grip, and so outlasts the camera's view of it."""
+        self._history.add(self._clock.time_s, estimate.joints)
         fading = 1 - elapsed / (10 * _BIAS_SECONDS)
         self._bias *= fading
         return estimate._replace(joints=(estimate.joints + self._bias.ravel()).astype(np.float32))
 
-    def _blended(self, estimate: Estimate, joints: Array, view: View, elapsed: float) -> Estimate:
+    def _blended(self, estimate: Estimate, joints: Array, view: View, age: float, elapsed: float) -> Estimate:
+        """`joints` are the camera's, of `age` seconds ago."""
+        time_s = self._clock.time_s
+        self._history.add(time_s, estimate.joints)
+        if self._latency is None:
+            self._latency_estimator.update(self._views, self._history, time_s)
         errors = np.where(view.hand.seen, _SEEN_ERROR, _HIDDEN_ERROR)[:, None] / max(view.hand.confidence, 0.2) ** 2
+        if age > 0:
+            move = estimate.joints.reshape(-1, 3) - self._history.at(time_s - age)
+            joints, errors = joints + move, np.hypot(errors, _CHANGE_ERROR * np.linalg.norm(move, axis=1)[:, None])
         sensed = estimate.joints.reshape(-1, 3) + self._bias
         sensed_errors = estimate.errors[:, None].clip(max=1)
         miss = joints - sensed

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
 from handfit.core.errors import HandfitError
@@ -11,26 +12,53 @@ from handfit.core.files import atomic_file
 from handfit.core.progress import Progress, no_progress
 from handfit.hand.shape import Shape
 from handfit.io.storage.dataset import Take
+from handfit.optim.inverse_kinematics import poses_from_joints
 from handfit.simulate.population import crowd_take
+from handfit.simulate.take import Motion
+from handfit.tracking.capacitive.controller_tracker import ControllerTracker
 from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.capacitive.model import CARD_KEY, ControllerModel
 from handfit.training.capacitive.controller_tasks import DefaultTask
-from handfit.training.capacitive.controller_training import weighted_error_mm
+from handfit.training.capacitive.controller_training import spread_samples, weighted_error_mm
 from handfit.training.capacitive.default_network import DefaultNetwork
 from handfit.training.onnx_export import load_weights, with_weights
-from handfit.training.results import CalibrationResult
+from handfit.training.results import CalibrationResult, LabelingResult
 from handfit.training.trainer import TrainingConfig, muon_config, train
 
 _BLOCK_SECONDS, _HELD_OUT_EVERY = 1.5, 4
 _STEPS, _WINDOWS, _RATE = 150, 16, 0.002
-_OTHER_GRIPS = 400
-_OWN_FRACTION = 0.3  # of the samples that come from the recording
+_OTHER_GRIPS = 600
+_PLAYED_POSES = 700  # at most, of the recording's
+_OWN_FRACTION = 0.15  # of the samples that come from the recording
 _LEAST_SECONDS = 10.0
 
 
 def check_can_be_calibrated(model: ControllerModel) -> None:
     if model.card.architecture != "default":
         raise HandfitError(f"Only the default network can be calibrated. {model.path} is a {model.card.architecture}.")
+
+
+def with_combined_shape(model: ControllerModel, controller: Controller, labeled: LabelingResult) -> LabelingResult:
+    """The camera's measurement of the hand, improved by the controller's. Each senses what the other misses."""
+    tracker, take = ControllerTracker(controller, model=model), labeled.take
+    if labeled.profile is not None:
+        tracker.combine_with(labeled.profile)
+    for time_s, counts in zip(take.times, take.counts, strict=True):
+        tracker.update(counts, time_s)
+    if (profile := tracker.profile) is None:
+        return labeled
+    return labeled._replace(take=take._replace(shape=profile.shape.values), profile=profile)
+
+
+def _other_grips(controller: Controller, take: Take, seed: int) -> list[Take]:
+    """One recording is one grip. Simulated grips of the same hand keep the network from learning that one by heart.
+
+    Half of them play the recording's own motion, which teaches this person's habits on any grip.
+    """
+    shape, samples = Shape(take.shape), spread_samples(take, _PLAYED_POSES)
+    poses = poses_from_joints(shape, take.joints[samples].astype(float))
+    motion = Motion(take.times[samples], np.array([pose.angles for pose in poses if pose]))
+    return [crowd_take(controller, seed, index, shape, motion if index % 2 else None) for index in range(_OTHER_GRIPS)]
 
 
 def calibrate(
@@ -46,8 +74,7 @@ def calibrate(
     if take.times[-1] - take.times[0] < _LEAST_SECONDS:
         raise HandfitError(f"Under {_LEAST_SECONDS:g} s of the recording could be labelled. Record for up to a minute.")
     is_aside = (take.times - take.times[0]) // _BLOCK_SECONDS % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
-    # One recording is one grip. Simulated grips of the same hand keep the network from learning that one by heart.
-    others = [crowd_take(controller, seed, index, Shape(take.shape)) for index in range(_OTHER_GRIPS)]
+    others = _other_grips(controller, take.part(~is_aside), seed)
     fractions = [_OWN_FRACTION, *[(1 - _OWN_FRACTION) / len(others)] * len(others)]
     task = DefaultTask(
         controller, [take.part(~is_aside), *others], model.card.reference, fractions, _WINDOWS, known_fraction=0.85

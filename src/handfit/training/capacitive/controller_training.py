@@ -153,6 +153,7 @@ def fit_network(
         validate=lambda: weighted_error_mm(validation, lambda take, at: task.predict(network, take, at).joints),
         check_steps=min(max(-(-steps // _CHECKS), min(steps // 2 + 1, _SHORTEST_UNCHECKED)), _LONGEST_UNCHECKED),
         fingerprint=_fingerprint(dataset, plan),
+        is_static=is_default,
     )
     return Fitted(task, network, train(network.to(device), config, checkpoint, progress))
 
