@@ -8,7 +8,7 @@ import common  # noqa: F401
 
 import numpy as np
 import typer
-from controller import CONTROLLER, as_in_the_paper
+from controller import CONTROLLER
 from marker_simulation import capture, map_text, write_motive
 from printing import print_row
 
@@ -66,7 +66,7 @@ def live(take: PairedTake, shown: list[handfit.Frame], **options: float) -> tupl
     return np.array(joints), tracker.latency
 
 
-def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[LabelingResult, SimulatedTake]:
+def measure_person(seed: int, work: Path, seconds: int) -> tuple[LabelingResult, SimulatedTake]:
     take = PairedTake(CONTROLLER, Script(seed, 60 * seconds, PEOPLE[seed], "all"), CameraSetup(OFFSET))
     shown, own_truth = list(take.frames()), take.signals.holding.joints
     truth = handfit.Poses.from_frames(take.labels()).hand.joints
@@ -88,7 +88,6 @@ def measure_person(seed: int, work: Path, resnet: Path, seconds: int) -> tuple[L
     tests = new_grips(seed)
     test_truth = np.concatenate([each.holding.joints for each in tests])
     profile = {"profile": labeled.profile}
-    row["ResNet"] = error_mm(np.concatenate([*map(as_in_the_paper(resnet), tests)]), test_truth)
     for name, options in {
         "shipped": {},
         "profile": profile,
@@ -142,10 +141,10 @@ def compare_labels(people: list[tuple[LabelingResult, SimulatedTake]], work: Pat
         print(f"Trained from nothing on {name} labels, tested on new grips: {np.mean(errors):.2f} mm")
 
 
-def main(resnet: Path, seconds: int = 56) -> None:
-    """RESNET is the model that benchmarks/controller.py leaves. Errors are in millimetres."""
+def main(seconds: int = 56) -> None:
+    """Errors are in millimetres."""
     with tempfile.TemporaryDirectory() as scratch:
-        compare_labels([measure_person(seed, Path(scratch), resnet, seconds) for seed in PEOPLE], Path(scratch))
+        compare_labels([measure_person(seed, Path(scratch), seconds) for seed in PEOPLE], Path(scratch))
 
 
 if __name__ == "__main__":

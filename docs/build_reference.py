@@ -14,8 +14,9 @@ from handfit.simulate import recording, take
 
 SECTIONS = {
     "Whole recordings": "track Run Summary Poses HandPoses load_poses write_outputs evaluate",
+    "Measures of movement": "measures range_of_motion total_active_motion aperture tapping report Report",
     "Trackers": "Tracker DepthTracker ControllerTracker FusedTracker ParticleSettings ObjectPose Estimate",
-    "Hands": "Frame HandState Pose OpenXRJoints Shape Profile load_profile save_profile",
+    "Hands": "Frame HandState Uncertainty Information Pose OpenXRJoints Shape Profile load_profile save_profile",
     "Sensors": "Camera Intrinsics DepthImage RigidTransform Controller Electrode Input ControllerModel ModelCard",
     "Training": "probe label train calibrate ProbeResult LabelingResult TrainingResult CalibrationResult Take",
     "Sending and physics": "Sender Playground Box",

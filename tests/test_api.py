@@ -134,7 +134,7 @@ BAD_CALLS = {
     "`covariance=`": lambda: handfit.Profile(handfit.Shape.average(), np.eye(3)),
     "'Left' is not one of": lambda: handfit.Poses.from_frames([])["Left"],
     "'pinky_tip' is not one of": lambda: handfit.Poses.from_frames([]).hand.joint("pinky_tip"),
-    "has the images": lambda: handfit.Poses.from_frames([]).save("a.gif"),
+    "can draw an overlay": lambda: handfit.Poses.from_frames([]).save("a.gif"),
 }
 
 

@@ -1,4 +1,9 @@
 from .analysis.evaluation import evaluate as evaluate
+from .analysis.movement import aperture as aperture
+from .analysis.movement import measures as measures
+from .analysis.movement import range_of_motion as range_of_motion
+from .analysis.movement import tapping as tapping
+from .analysis.movement import total_active_motion as total_active_motion
 from .analysis.poses import HandPoses as HandPoses
 from .analysis.poses import Poses as Poses
 from .analysis.poses import load_poses as load_poses
@@ -21,6 +26,8 @@ from .hand.shape import Shape as Shape
 from .hand.state import Frame as Frame
 from .hand.state import HandState as HandState
 from .hand.state import Space as Space
+from .hand.uncertainty import Information as Information
+from .hand.uncertainty import Uncertainty as Uncertainty
 from .io.storage.dataset import Take as Take
 from .io.streaming.sender import Sender as Sender
 from .physics.playground import Playground as Playground
@@ -28,6 +35,8 @@ from .physics.scenes import Box as Box
 from .pipeline.outputs import write_outputs as write_outputs
 from .pipeline.probe import ProbeResult as ProbeResult
 from .pipeline.probe import probe as probe
+from .pipeline.report import Report as Report
+from .pipeline.report import report as report
 from .pipeline.run import Run as Run
 from .pipeline.summary import Summary as Summary
 from .pipeline.track import track as track

@@ -43,3 +43,8 @@ def test_a_new_controller(tmp_path):
 
 def test_calibrating_one_person(tmp_path):
     assert error_in(run(tmp_path, "bash", ROOT / "examples/03_calibrate.sh", FRAMES="720")) < 4
+
+
+def test_a_report_on_a_folder(tmp_path):
+    assert "Measured 2 of 2" in run(tmp_path, "bash", ROOT / "examples/04_report.sh", FRAMES="20")
+    assert "second,left,index,total_active_motion_deg" in (tmp_path / "report/measures.csv").read_text()

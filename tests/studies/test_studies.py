@@ -32,7 +32,7 @@ TOKEN = replace(
 def test_every_study_runs_and_reports(tmp_path, monkeypatch, name):
     from concurrent.futures import ThreadPoolExecutor
 
-    monkeypatch.setattr("handfit.studies.study._executor", lambda _: ThreadPoolExecutor(1))  # new processes are slow
+    monkeypatch.setattr("handfit.studies.study.executor_for", lambda _: ThreadPoolExecutor(1))  # new processes are slow
     run_study(name, tmp_path, TOKEN)
     page, rows = (tmp_path / "report.html").read_text(), table_rows(tmp_path / "results.csv")
     assert all(word in page for word in ("The data is simulated", "quick budget", "seed: 0", "data:image/png"))

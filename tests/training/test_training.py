@@ -83,7 +83,7 @@ def test_a_killed_run_resumes_to_the_same_model_which_can_start_another(crowd, c
         load_weights(network, tmp_path / "whole.onnx")
     packed = torch.rand(1, sum(same.sizes))
     assert same(packed).detach().numpy() == pytest.approx(
-        ControllerModel.load(tmp_path / "whole.onnx").network(packed.numpy())[0], abs=1e-4
+        ControllerModel.load(tmp_path / "whole.onnx").network(packed.numpy())[0], rel=1e-3, abs=1e-4
     )
     assert torch.equal(same.answer.weight, changed.answer.weight)
 

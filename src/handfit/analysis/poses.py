@@ -17,7 +17,9 @@ from handfit.hand.kinematics import joints_of
 from handfit.hand.pose import ANGLE_NAMES, HANDEDNESS, JOINT_COUNT, JOINT_NAMES, SIDES, WRIST, Pose, Side
 from handfit.hand.shape import Shape
 from handfit.hand.state import Frame, HandState, Space
+from handfit.hand.uncertainty import Uncertainty
 from handfit.io.export.animation import animation_writer
+from handfit.io.export.marker_files import marker_writer
 from handfit.io.storage import pose_table as columns
 from handfit.io.storage.pose_table import PoseRow, PoseTable, read_pose_table, rows_of, write_pose_table
 from handfit.optim.inverse_kinematics import poses_from_joints, shape_from_joints, shape_from_poses, side_of
@@ -25,6 +27,7 @@ from handfit.optim.inverse_kinematics import poses_from_joints, shape_from_joint
 if TYPE_CHECKING:
     import pandas as pd
 
+MOTION_WRITERS = {".glb": animation_writer, ".bvh": animation_writer, ".c3d": marker_writer, ".trc": marker_writer}
 _SHAPE_FRAMES = 5  # from which a loaded table's shape is recovered
 
 
@@ -49,6 +52,8 @@ class HandPoses:
         seen: (frame, 21) true where the sensor saw the joint. False where it is inferred, or there is no hand.
         confidence: (frame,) from 0 to 1. NaN also where a loaded table gives none.
         inputs: (frame,) values of each of a controller's buttons and sticks, by name.
+        joints_sd: (frame, 21) metres: each joint's expected RMS distance from the truth. NaN where a table gives none.
+        angles_sd: (frame, 20) radians: each angle's expected RMS error.
     """
 
     time_s: Array
@@ -59,6 +64,8 @@ class HandPoses:
     seen: Array
     confidence: Array
     inputs: dict[str, Array]
+    joints_sd: Array
+    angles_sd: Array
 
     def joint(self, name: str) -> Array:
         """(frame, 3) metres of the joint `name`, such as `index_tip`."""
@@ -150,10 +157,12 @@ class Poses:
         inputs = {name: np.full(len(self), np.nan) for name in self._table.inputs}
         for name, column in self._table.inputs.items():
             inputs[name][self._frame_of_row[rows]] = column[rows]
-        fields: list[Any] = [*map(np.array, arrays), inputs]
+        sds = values[:, columns.JOINT_SDS].copy(), np.radians(values[:, columns.DEGREE_SDS])
+        fields: list[Any] = [*map(np.array, arrays), inputs, *sds]
         return HandPoses(*fields)
 
-    def _states(self, side: Side) -> Iterator[HandState | None]:
+    def _stacked(self, side: Side) -> tuple[HandPoses, Pose, Array]:
+        """A fresh copy of the hand's arrays, its poses, and where their rotation is known."""
         from scipy.spatial.transform import Rotation
 
         hand = self._gathered(self._has_hand & (self._table.sides == side))
@@ -161,13 +170,21 @@ class Poses:
         is_placed = np.linalg.norm(hand.wrist_quaternion, axis=1) > 0
         if is_placed.any():
             bases[is_placed] = Rotation.from_quat(hand.wrist_quaternion[is_placed]).as_matrix() @ HANDEDNESS[side]
-        poses = Pose(bases, hand.joints[:, WRIST].copy(), hand.angles)
+        return hand, Pose(bases, hand.joints[:, WRIST].copy(), hand.angles), is_placed
+
+    def shape(self, side: Side) -> Shape:
+        """The final shape of the hand on `side`. For a loaded table, the flesh is only typical of the bones."""
+        _index_of(side, SIDES)
         if side not in self._shapes:
+            hand, poses, is_placed = self._stacked(side)
             rows = np.flatnonzero(is_placed & np.isfinite(hand.joints.sum(axis=(1, 2)) + hand.angles.sum(axis=1)))
             rows = rows[-_SHAPE_FRAMES:]
             examples = [*map(poses.at, rows.tolist())]
             self._shapes[side] = shape_from_poses(examples, hand.joints[rows]) if examples else Shape.average()
-        shape = self._shapes[side]
+        return self._shapes[side]
+
+    def _states(self, side: Side) -> Iterator[HandState | None]:
+        (hand, poses, is_placed), shape = self._stacked(side), self.shape(side)
         for index, has_angles in enumerate(np.isfinite(hand.angles.sum(axis=1))):
             pose = poses.at(index)
             if is_placed[index] and np.isnan(pose.position[0]):  # another tool's table may lack the wrist
@@ -175,7 +192,8 @@ class Poses:
                 pose = pose._replace(position=np.nanmean(offsets, axis=0))
             confidence = 1.0 if np.isnan(hand.confidence[index]) else float(hand.confidence[index])
             inputs = {name: float(own[index]) for name, own in hand.inputs.items() if not np.isnan(own[index])}
-            yield HandState(pose, shape, hand.seen[index], confidence, inputs) if has_angles else None
+            sds = Uncertainty(hand.joints_sd[index], hand.angles_sd[index])
+            yield HandState(pose, shape, hand.seen[index], confidence, inputs, sds) if has_angles else None
 
     def frames(self) -> Iterator[Frame]:
         """Each frame's hands again, on the final shape, for `Sender` or `Playground`. It needs the frames' times."""
@@ -200,14 +218,17 @@ class Poses:
         """Write a file, which replaces an older one only when it is whole.
 
         Args:
-            path: Its suffix picks the format: `.csv` for the pose table, and `.glb` or `.bvh` for an animation.
+            path: Its suffix picks the format: `.csv` for the pose table, `.glb` or `.bvh` for an animation, and
+                `.c3d` or `.trc` for the joints as markers.
         """
-        if (suffix := Path(path).suffix.lower()) not in (".csv", ".glb", ".bvh"):
-            raise HandfitError(f"End {path} in .csv, .glb or .bvh. Only write_outputs has the images for an overlay.")
+        if (suffix := Path(path).suffix.lower()) not in (".csv", *MOTION_WRITERS):
+            raise HandfitError(
+                f"End {path} in .csv, {', '.join(MOTION_WRITERS)}. Only write_outputs can draw an overlay."
+            )
         with atomic_file(Path(path)) as draft:
             if suffix == ".csv":
                 return write_pose_table(draft, self._table.rows(), self.space, [*self._table.inputs])
-            with animation_writer(draft, self.space) as write:
+            with MOTION_WRITERS[suffix](draft, self.space) as write:
                 for frame in self.frames():
                     write(frame)
         return None

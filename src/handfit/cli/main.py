@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from handfit.cli import devices, simulation, studies, tracking, training, view
+from handfit.cli import devices, report, simulation, studies, tracking, training, view
 from handfit.cli.options import with_flags
 from handfit.core.errors import HandfitError
 
@@ -17,7 +17,7 @@ _RARE_COLLECTIONS = 20_000  # new objects between two
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     *(tracking.demo, tracking.track, tracking.evaluate, training.dataset, training.train, devices.record),
-    devices.probe,
+    *(devices.probe, report.report),
     *(training.label, training.calibrate, view.view, view.playground, studies.study, devices.doctor),
 ):
     app.command()(command)

@@ -31,6 +31,7 @@ RightController = Annotated[str | None, typer.Argument(help="With --hand both, a
 WithSignals = Annotated[str | None, typer.Option("--with", help="A controller's signals, to fuse with the depth.")]
 ProfileFile = Annotated[Path | None, typer.Option(help="Start from a saved hand shape.")]
 WorldFile = Annotated[Path | None, typer.Option(help="JSON: where the sensor stands in your own frame.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run the jobs on.")]
 View = Annotated[bool, typer.Option("--view", help="Show it in the browser too.")]
 Host = Annotated[str, typer.Option(help="Where the page is served. Any other address opens it to the network.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="Of the page; if it is taken, the next free one.")]

@@ -29,7 +29,7 @@ def study(
     data: Annotated[Path | None, typer.Option(help="A data set, in place of simulated subjects.")] = None,
     controller: Annotated[list[Path] | None, typer.Option(help="A controller file. layouts takes several.")] = None,
     keep: Annotated[int | None, typer.Option(help="For layouts: how many electrodes to suggest.")] = None,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run the jobs on.")] = None,
+    cluster: options.Cluster = None,
     backend: Annotated[options.BackendName, typer.Option(case_sensitive=False)] = "cpu",
     seed: options.Seed = 0,
 ) -> None:

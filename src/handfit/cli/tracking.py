@@ -25,7 +25,7 @@ def track(
     output: Annotated[
         list[Path] | None,
         typer.Option(
-            "--output", "-o", help="Poses (.csv), an animation (.glb, .bvh) or an overlay (.gif). Repeatable."
+            "--output", "-o", help="Poses (.csv), animation (.glb, .bvh), markers (.c3d, .trc) or overlay (.gif, .mp4)."
         ),
     ] = None,
     send: options.Send = None,
@@ -51,7 +51,7 @@ def track(
     save_profile: Annotated[Path | None, typer.Option(help="Save the hand's shape as JSON.")] = None,
     lock_shape: Annotated[bool, typer.Option("--lock-shape", help="Keep the profile's shape, or the average.")] = False,
     single_pass: Annotated[bool, typer.Option("--single-pass", help="Give what a live run would give.")] = False,
-    smooth: Annotated[bool, typer.Option("--smooth", help="Filter files too, as --send does.")] = False,
+    smooth: Annotated[bool, typer.Option("--smooth", help="Smooth the poses; a recording's with no lag.")] = False,
     world: options.WorldFile = None,
     view: options.View = False,
     host: options.Host = "127.0.0.1",

@@ -38,6 +38,7 @@ MIDDLE_MCP = JOINT_NAMES.index("middle_mcp")
 DIGIT_JOINTS = frozen(np.arange(1, JOINT_COUNT).reshape(5, 4), np.int64)  # (digit, base to tip)
 PALM_JOINTS = frozen([WRIST, *DIGIT_JOINTS[:, 0]], np.int64)  # these move as one rigid body
 TIPS = DIGIT_JOINTS[:, 3]
+MOVED_JOINTS = frozen(DIGIT_JOINTS[:, [1, 1, 2, 3]].ravel(), np.int64)  # (angle,) the first joint that each moves
 
 _LIMITS_DEG = [
     [(-35, 65), (-30, 50), (-20, 75), (-30, 90)],
@@ -46,7 +47,11 @@ _LIMITS_DEG = [
     [(-30, 100), (-25, 18), (-8, 115), (-12, 85)],
     [(-35, 100), (-45, 18), (-8, 110), (-12, 90)],
 ]
-LOWER_LIMITS, UPPER_LIMITS = (frozen(limits) for limits in np.radians(_LIMITS_DEG).reshape(ANGLE_COUNT, 2).T)
+LIMITS = frozen(np.radians(_LIMITS_DEG).reshape(ANGLE_COUNT, 2).T)  # (lower | upper, angle), of a healthy hand
+LOWER_LIMITS, UPPER_LIMITS = LIMITS
+# Hyperextension and drift, as far as disease or lax joints take them.
+_WIDEST_DEG = [(-35, 65), (-30, 50), (-45, 85), (-60, 95), *[(-50, 100), (-55, 30), (-35, 120), (-40, 90)] * 4]
+WIDEST_LIMITS = frozen(np.radians(_WIDEST_DEG).T)
 
 
 def within_limits(angles: Array) -> Array:

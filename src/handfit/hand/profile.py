@@ -1,5 +1,6 @@
 """What is known of one person's hand, and its JSON file."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -23,6 +24,10 @@ from handfit.hand.shape import (
     is_plausible_length,
     shape_covariance,
 )
+
+# In hand lengths. Skeletons and rulers put the wrist anywhere from the skin's crease to the end of the radius, which
+# is some 20 mm, and a knuckle anywhere within a few millimetres. No image of the skin can settle that.
+_CONVENTION_SDS, _KNUCKLE_SD = {"hand_length": 0.045}, 0.012
 
 
 @checked
@@ -68,9 +73,20 @@ class Profile:
         return self.left if side == "left" and self.left else replace(self, left=None)
 
     @property
+    def length_sd(self) -> float:
+        """Metres by which `shape.hand_length` may differ from another measurement with this same skeleton."""
+        return float(np.sqrt(MEASUREMENTS["hand_length"] @ self.covariance @ MEASUREMENTS["hand_length"]))
+
+    @property
     def uncertainties(self) -> dict[str, float]:
-        """The standard deviation of each of `shape.measurements`, in metres."""
-        return {name: float(np.sqrt(weights @ self.covariance @ weights)) for name, weights in MEASUREMENTS.items()}
+        """The standard deviation of each of `shape.measurements`, in metres, against a ruler or another skeleton."""
+        return {
+            name: math.sqrt(
+                weights @ self.covariance @ weights
+                + (_CONVENTION_SDS.get(name, _KNUCKLE_SD) * self.shape.hand_length) ** 2
+            )
+            for name, weights in MEASUREMENTS.items()
+        }
 
 
 class _ProfileFile(pydantic.BaseModel, allow_inf_nan=False):

@@ -1,6 +1,7 @@
 """A hand's shape, and how shapes vary between people."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -113,7 +114,7 @@ class Shape:
         values[LENGTHS] *= hand_length / self.hand_length
         return Shape(values)
 
-    @property
+    @cached_property
     def hand_length(self) -> float:
         """Metres from the wrist to the end of the middle finger's skin, in the flat hand."""
         return float(MEASUREMENTS["hand_length"] @ self.values)

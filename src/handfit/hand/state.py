@@ -12,9 +12,10 @@ from handfit.core.compiled import Array
 from handfit.geometry.transform import RigidTransform, quaternions
 from handfit.hand.bones import OpenXRJoints, openxr_joints
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import ANGLE_NAMES, Pose, Side
+from handfit.hand.pose import ANGLE_NAMES, JOINT_COUNT, Pose, Side
 from handfit.hand.shape import Shape
 from handfit.hand.surface import rig_of
+from handfit.hand.uncertainty import Uncertainty
 
 Space = Literal["camera", "controller", "world"]
 
@@ -27,8 +28,9 @@ class HandState:
         pose: The wrist's pose and the joint angles.
         shape: The hand's shape.
         seen: (21,) true where the sensor saw the joint, and false where it is inferred.
-        confidence: From 0 to 1.
+        confidence: From 0 to 1. A tracker's is that of its `uncertainty`.
         inputs: The buttons and sticks of the hand's controller by name, each from -1 to 1 and 0 at rest.
+        uncertainty: The expected errors. None for a hand that no tracker gave.
     """
 
     pose: Pose
@@ -36,6 +38,7 @@ class HandState:
     seen: Array
     confidence: float
     inputs: Mapping[str, float] = field(default_factory=dict)
+    uncertainty: Uncertainty | None = field(default=None, repr=False)
 
     @cached_property
     def joints(self) -> Array:
@@ -51,6 +54,17 @@ class HandState:
     def angles(self) -> dict[str, float]:
         """The 20 angles in radians, by the names in `ANGLE_NAMES`. Zero is the flat hand."""
         return dict(zip(ANGLE_NAMES, self.pose.angles.tolist(), strict=True))
+
+    @property
+    def joints_sd(self) -> Array:
+        """(21,) metres: each joint's expected RMS distance from the truth. NaN if it is unknown or not placed."""
+        return self.uncertainty.joints if self.uncertainty and self.is_placed else np.full(JOINT_COUNT, np.nan)
+
+    @property
+    def angles_sd(self) -> dict[str, float]:
+        """The expected RMS error of each of `angles`, in radians. NaN if it is unknown."""
+        sds = self.uncertainty.angles.tolist() if self.uncertainty else [math.nan] * len(ANGLE_NAMES)
+        return dict(zip(ANGLE_NAMES, sds, strict=True))
 
     @property
     def side(self) -> Side:

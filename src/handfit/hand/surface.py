@@ -12,7 +12,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen, helper, kernel
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import Vector, advanced, minus, row, transformed
-from handfit.hand.pose import DIGIT_JOINTS, DIGITS, FINGERS, JOINT_NAMES
+from handfit.hand.pose import DIGIT_JOINTS, DIGITS, FINGERS, JOINT_NAMES, LIMITS
 from handfit.hand.shape import BONE_NAMES, SHAPE_SIZE, THUMB_ROLL, Shape, parameter
 
 _NONE = np.zeros(SHAPE_SIZE)
@@ -124,10 +124,11 @@ class Rig(NamedTuple):
 
     spheres: Array  # (sphere, x y z radius), each in its bone's frame
     thumb_roll: float
+    limits: Array  # (lower | upper, angle) radians
 
 
 def rig_of(shape: Shape) -> Rig:
-    return Rig(SPHERE_BASIS @ shape.values, float(shape.values[THUMB_ROLL]))
+    return Rig(SPHERE_BASIS @ shape.values, float(shape.values[THUMB_ROLL]), LIMITS)
 
 
 @helper

@@ -9,7 +9,7 @@ from handfit.core.compiled import Array, frozen, kernel
 from handfit.core.linalg import solve_in_place
 from handfit.geometry.vectors import clamped, rotated, row, transformed
 from handfit.hand.kinematics import forward_kinematics, sphere_jacobian
-from handfit.hand.pose import ANGLE_COUNT, LOWER_LIMITS, MIDDLE_MCP, POSE_SIZE, UPPER_LIMITS, Pose
+from handfit.hand.pose import ANGLE_COUNT, MIDDLE_MCP, POSE_SIZE, Pose
 from handfit.hand.surface import CONE_COUNT, Rig
 from handfit.optim.equations import ConeSums, CostTerm, Equations, Linearization, apply_chain_rule
 
@@ -58,12 +58,12 @@ def apply_step(rig: Rig, pose: Pose, step: Array) -> Pose:
         for j in range(3):
             result.basis[j, i] = axis[j]
     for angle in range(ANGLE_COUNT):
-        result.angles[angle] = clamped(pose.angles[angle] + step[6 + angle], LOWER_LIMITS[angle], UPPER_LIMITS[angle])
+        result.angles[angle] = clamped(pose.angles[angle] + step[6 + angle], rig.limits[0, angle], rig.limits[1, angle])
     return result
 
 
 @kernel
-def _damped_step(angles: Array, equations: Equations, damping: float) -> tuple[Array, float]:
+def _damped_step(angles: Array, limits: Array, equations: Equations, damping: float) -> tuple[Array, float]:
     """The step, and the fall in cost that it predicts."""
     matrix, step = equations.hessian.copy(), np.empty((1, POSE_SIZE))
     for unknown in range(POSE_SIZE):
@@ -71,7 +71,7 @@ def _damped_step(angles: Array, equations: Equations, damping: float) -> tuple[A
         step[0, unknown] = -equations.gradient[unknown]
     for angle in range(ANGLE_COUNT):
         rising = step[0, 6 + angle] > 0
-        if (angles[angle] >= UPPER_LIMITS[angle]) if rising else (angles[angle] <= LOWER_LIMITS[angle]):
+        if (angles[angle] >= limits[1, angle]) if rising else (angles[angle] <= limits[0, angle]):
             matrix[6 + angle, 6 + angle] += _AT_LIMIT
     solve_in_place(matrix, step)
     predicted = 0.0
@@ -95,7 +95,7 @@ def minimize(rig: Rig, start: Pose, terms: tuple[CostTerm, ...], schedule: Sched
             damping = 8 * max(damping, 1.0)
         if done == schedule.steps:
             break
-        step, predicted = _damped_step(pose.angles, equations, damping)
+        step, predicted = _damped_step(pose.angles, rig.limits, equations, damping)
         if predicted < schedule.tolerance:
             break
         trial = apply_step(rig, pose, step)

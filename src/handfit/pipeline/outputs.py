@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
+from handfit.analysis.poses import MOTION_WRITERS
 from handfit.core.errors import HandfitError
 from handfit.core.files import atomic_file, check_writable, writing
 from handfit.core.validation import Name, checked
 from handfit.hand.profile import save_profile
 from handfit.hand.state import Frame
-from handfit.io.export.animation import NothingToAnimateError, animation_writer
+from handfit.io.export.animation import NothingToAnimateError
 from handfit.io.export.overlay import overlay_writer
 from handfit.io.storage.pose_table import pose_table_writer
 from handfit.io.streaming.sender import Sender
@@ -35,8 +36,8 @@ def _table(path: Path, run: Run) -> _Writer:
 _FORMATS: dict[str, Callable[[Path, Run], _Writer]] = {
     ".csv": _table,
     ".gif": _overlay,
-    ".glb": lambda path, run: animation_writer(path, run.space),
-    ".bvh": lambda path, run: animation_writer(path, run.space),
+    ".mp4": _overlay,
+    **dict.fromkeys(MOTION_WRITERS, lambda path, run: MOTION_WRITERS[path.suffix.lower()](path, run.space)),
 }
 
 
@@ -123,7 +124,8 @@ def write_outputs(
 
     Args:
         run: What `track` returned.
-        files: One path or several. The suffix picks the format: `.csv`, `.glb`, `.bvh` or `.gif`.
+        files: One path or several. The suffix picks the format: `.csv`, `.glb`, `.bvh`, `.c3d`, `.trc`, `.gif` or
+            `.mp4`.
         profile: A path at which to save the hand's shape.
         send: One receiver's address or several, as `Sender` takes them. A recording is then played at its own pace.
         watchers: Functions that are given each frame.

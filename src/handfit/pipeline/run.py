@@ -7,7 +7,7 @@ from dataclasses import replace
 from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from handfit.analysis.poses import Poses
 from handfit.core.compiled import Array
@@ -21,10 +21,11 @@ from handfit.io.iterables import IterableSource
 from handfit.io.source import Source
 from handfit.pipeline.backward import Tracked, tracked_backward
 from handfit.pipeline.pipelines import Pipeline
-from handfit.tracking.smoothing import Smoother
+from handfit.tracking.smoothing import filtered
 
 # A shape changes little after this many frames of a hand, so a long recording is not tracked twice throughout.
 LEARNING_FRAMES = 1800
+Smoothing = Literal["offline", "live"]
 
 
 class Run(Iterator[Frame]):
@@ -44,23 +45,27 @@ class Run(Iterator[Frame]):
         inputs: Sequence[Path],
         single_pass: bool,
         looks_back: bool,
-        smooth: bool,
+        smoothing: Smoothing | None,
         world: RigidTransform | None,
     ) -> None:
         self.pipeline, self.summary, self.world = pipeline, pipeline.new_summary(), world
         self.space: Space = pipeline.space if world is None else "world"
-        self.is_smoothed, self.is_live = smooth, isinstance(pipeline.source, LiveSource)
+        self.is_smoothed, self.is_live = smoothing is not None, isinstance(pipeline.source, LiveSource)
         self.progress: Progress = no_progress
         self.tracking_seconds = 0.0
         self.inputs = inputs  # files that no output may replace
-        self._sources, self._is_stopped, self._smoother = sources, False, Smoother()
+        self._sources, self._is_stopped = sources, False
         self._looks_back = looks_back and not self.is_live
-        self._frames = self._run(learn_first=not (single_pass or self.is_live))
+        self._tracked = self._frames = self._run(learn_first=not (single_pass or self.is_live))
+        if smoothing == "offline" and not self.is_live:
+            from handfit.tracking.offline_smoothing import smoothed  # SciPy is slow to import
+
+            self._frames = smoothed(self._tracked)
+        elif smoothing is not None:
+            self._frames = filtered(self._tracked)
 
     def __next__(self) -> Frame:
         frame = next(self._frames)
-        if self.is_smoothed:
-            frame = replace(frame, hands=self._smoother(frame.hands, frame.time_s))
         return frame if self.world is None else frame.transformed(self.world)
 
     @property
@@ -94,6 +99,7 @@ class Run(Iterator[Frame]):
     def close(self) -> None:
         """Let go of the source's files or device, if the run is left before its end."""
         self._frames.close()
+        self._tracked.close()
 
     def _frame(self, index: int, time_s: float, hands: Sequence[HandState | None], sample: Array) -> Frame:
         frame = self.pipeline.frame(index, time_s, tuple(filter(None, hands)), sample)

@@ -20,7 +20,7 @@ from handfit.io.source import Source
 from handfit.io.storage.signals_table import controller_beside
 from handfit.io.storage.world_file import as_world
 from handfit.pipeline.pipelines import ControllerPipeline, DepthPipeline, Pipeline
-from handfit.pipeline.run import Run
+from handfit.pipeline.run import Run, Smoothing
 from handfit.tracking.capacitive.controller_tracker import ControllerTracker
 from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.capacitive.model import ControllerModel
@@ -119,7 +119,8 @@ def track(
         profile: A shape to start from, or the path of one.
         lock_shape: Keep the profile's shape, or the average one, unchanged.
         single_pass: Give each frame at once, on the shape so far, as a live run does.
-        smooth: Pass the poses through the 1-euro filter that receivers get.
+        smooth: Smooth a recording with no lag, from the frames on both sides. A live run or a single pass gets the
+            1-euro filter that receivers get.
         world: The transform from the sensor's frame to your own, or the path of a world file.
         camera: The camera, or the path of its file. It overrides the source's own.
         depth_scale: Metres for each unit of depth, integer or float. It overrides the camera's.
@@ -179,4 +180,5 @@ def track(
             sources.append(signals_source(signals, fused.controller))
             pipeline = FusedPipeline(depth, sources[1], fused, clock_offset)
     inputs = files_behind([*given, signals], [camera, controller, model, world])
-    return Run(pipeline, sources, inputs, single_pass, looks_back, smooth, world_from_sensor)
+    smoothing: Smoothing = "offline" if looks_back or not single_pass else "live"
+    return Run(pipeline, sources, inputs, single_pass, looks_back, smoothing if smooth else None, world_from_sensor)

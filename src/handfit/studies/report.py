@@ -1,8 +1,5 @@
 """A study's results as one self-contained page and one table."""
 
-import base64
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -13,12 +10,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from handfit.core.files import atomic_file
+from handfit.io.export.pages import image_html, table_html, write_page, write_rows
 from handfit.studies.study import Budget, Plot, Study, Value
 
-_STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:58em;margin:2em auto;padding:0 1em;color:#222}
-table{border-collapse:collapse;margin:1em 0}td,th{padding:.25em .8em;border-bottom:1px solid #ddd;text-align:right}
-td:first-child,th:first-child{text-align:left}img{max-width:100%}.notice{background:#fff3cd;padding:.6em 1em}"""
 _CAVEATS = {
     "quick": "This is the quick budget. It only shows that the study runs: its numbers mean nothing.",
     "quick, changed": "It is the quick budget with changes, and far below the paper's protocol.",
@@ -53,19 +47,7 @@ def _picture(plot: Plot, values: Sequence[Value]) -> str:
     axes.set(xlabel=plot.across, ylabel=plot.measure.replace("_", " "), ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False)
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
-    encoded = base64.b64encode(picture.getvalue()).decode()
-    return f'<img alt="{escape(plot.measure)}" src="data:image/png;base64,{encoded}">'
-
-
-def _table(cells: dict[str, dict[str, str]]) -> str:
-    columns = [*dict.fromkeys(column for row in cells.values() for column in row)]
-    rows = [["", *columns], *([name, *(row.get(column, "") for column in columns)] for name, row in cells.items())]
-    lines = (
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-        for row, tag in zip(rows, ["th", *["td"] * len(cells)], strict=True)
-    )
-    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+    return image_html(figure, plot.measure)
 
 
 def _summaries(values: Sequence[Value]) -> Iterable[str]:
@@ -78,7 +60,7 @@ def _summaries(values: Sequence[Value]) -> Iterable[str]:
             }
             for method, group in groups.items()
         }
-        yield f"<h3>{escape(measure.replace('_', ' '))}</h3>{_table(cells)}"
+        yield f"<h3>{escape(measure.replace('_', ' '))}</h3>{table_html(cells)}"
 
 
 def _suggestions(values: Sequence[Value]) -> Iterable[str]:
@@ -89,33 +71,22 @@ def _suggestions(values: Sequence[Value]) -> Iterable[str]:
         yield f"<h3>Suggested: {escape(name)}</h3><p>{escape(best)}</p>"
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    is_risky = is_formula and not str(cell).lstrip("-").isdigit()
-    return f"'{cell}" if is_risky else cell
-
-
 def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Value], is_simulated: bool) -> None:
     origin = "simulated" if is_simulated else "recorded"
-    with atomic_file(folder / "results.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([(*Value._fields, "data"), *((*map(_as_text, value), origin) for value in values)])
+    write_rows(folder / "results.csv", [*Value._fields, "data"], ((*value, origin) for value in values))
     notice = f"The data is {origin}. {_CAVEATS.get(budget.name, '')}".strip()
     given = {name: value for name, value in asdict(budget).items() if value is not None}
     settings = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in given.items())
     figures = (study.published or {}).items()
     published = {method: {name: f"{value:g}" for name, value in row.items()} for method, row in figures}
     parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study.title)}</title>',
-        f"<style>{_STYLE}</style>",
-        f'<h1>{escape(study.title)}</h1><p class="notice">{notice}</p><p>{escape(study.method)}</p>',
+        f'<p class="notice">{notice}</p><p>{escape(study.method)}</p>',
         "<h2>Our results</h2><p>The mean, and the standard deviation between folds or runs.</p>",
         *(_picture(plot, values) for plot in study.plots),
         *_summaries(values),
         *_suggestions(values),
         f"<h2>The paper's own results</h2><p>{escape(study.published_as)}</p>" if study.published_as else "",
-        _table(published) if published else "",
-        f"<h2>Budget</h2><p>{escape(settings)}. Fold or run n, from 0, has the seed plus n.</p></html>",
+        table_html(published) if published else "",
+        f"<h2>Budget</h2><p>{escape(settings)}. Fold or run n, from 0, has the seed plus n.</p>",
     ]
-    with atomic_file(folder / "report.html") as draft:
-        draft.write_text("\n".join(parts), encoding="utf-8")
+    write_page(folder / "report.html", study.title, parts)

@@ -3,17 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from handfit.core.errors import HandfitError, require
+from handfit.core.errors import HandfitError
+from handfit.core.executors import executor_for
 from handfit.core.files import atomic_file, writing
 from handfit.core.progress import Progress
 
@@ -86,28 +85,6 @@ BUDGETS = {
 }
 
 
-@contextmanager
-def _executor(cluster: str | None) -> Iterator[Executor]:
-    if cluster is None:
-        pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
-        try:
-            yield pool
-        except BrokenProcessPool as error:
-            raise HandfitError("A job's process was killed, perhaps for memory. Run it again to resume.") from error
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return
-    require("cluster", "distributed")
-    from distributed import Client
-
-    try:
-        client = Client(cluster, timeout=20)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise HandfitError(f"No Dask scheduler answers at {cluster} ({error}).") from error
-    with client:
-        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
-
-
 def _file_name(job: Job) -> str:
     """Another version's figures would not be comparable, so the version is part of the name."""
     # As format version 1 spells it, which is without the defaults of later fields.
@@ -130,7 +107,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, cluster: str | None, progress: P
     paths = [folder / _file_name(job) for job in jobs]
     results = {path: _stored(path) for path in paths}
     if waiting := {path: job for path, job in zip(paths, jobs, strict=True) if results[path] is None}:
-        with _executor(cluster) as executor:
+        with executor_for(cluster) as executor:
             running = {executor.submit(job.function, job.argument): path for path, job in waiting.items()}
             for done, future in enumerate(as_completed(running), len(results) - len(waiting) + 1):
                 results[running[future]] = future.result()

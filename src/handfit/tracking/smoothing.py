@@ -1,6 +1,7 @@
 """A filter that is firm on a still hand and light on a moving one: the 1-euro filter (Casiez and others, 2012)."""
 
 import math
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen, helper, kernel
 from handfit.geometry.vectors import cross, length, row, scaled
 from handfit.hand.pose import ANGLE_COUNT, Pose, Side
-from handfit.hand.state import HandState
+from handfit.hand.state import Frame, HandState
 
 _STILL_CUTOFF, _SPEED_CUTOFF = 1.2, 2.0  # Hz
 _GAINS = frozen([6.0, 80.0, *[5.0] * 5])  # Hz for each unit of speed: of the turn, of the wrist, and of each digit
@@ -74,3 +75,9 @@ class Smoother:
         )
         self._last[side] = before._replace(time_s=time_s, values=values)
         return replace(hand, pose=Pose(values[:9].reshape(3, 3), values[9:12], values[12:]))
+
+
+def filtered(frames: Iterable[Frame]) -> Generator[Frame]:
+    smoother = Smoother()
+    for frame in frames:
+        yield replace(frame, hands=smoother(frame.hands, frame.time_s))

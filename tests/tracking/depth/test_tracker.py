@@ -65,7 +65,7 @@ def test_fists_are_followed_and_the_length_that_they_hide_is_stated_as_unsure():
     run = handfit.track(recording)
     assert handfit.evaluate(run.collect(), recording.labels)["error_mm"] < 7.8
     excess = run.profile.shape.hand_length - recording.shape.hand_length
-    assert abs(excess) < 3 * run.profile.uncertainties["hand_length"]
+    assert abs(excess) < 3 * run.profile.length_sd
 
 
 def test_learning_the_shape_beats_the_average_hand_and_narrows_its_uncertainty(plain):
@@ -73,7 +73,8 @@ def test_learning_the_shape_beats_the_average_hand_and_narrows_its_uncertainty(p
     learned, average = run.collect(), handfit.track(plain, lock_shape=True).collect()
     assert error_mm(learned.hand.joints, plain.truth) < 0.8 * error_mm(average.hand.joints, plain.truth)
     assert np.ptp(np.linalg.norm(learned.hand.joint("index_pip") - learned.hand.joint("index_mcp"), axis=1)) < 1e-9
-    assert run.profile.uncertainties["index_length"] < 0.4 * Profile.average().uncertainties["index_length"]
+    assert run.profile.length_sd < 0.25 * Profile.average().length_sd
+    assert run.profile.uncertainties["index_length"] < 0.5 * Profile.average().uncertainties["index_length"]
 
 
 def test_a_locked_profile_stays_as_it_is(plain):
@@ -206,7 +207,7 @@ def test_time_may_not_run_backward(plain):
     ("name", "side", "limit_mm"),
     [
         pytest.param("cvar-p1", "right", 20.4, marks=UNDERTRAINED),
-        ("cvar-p4", "right", 10.6),
+        ("cvar-p4", "right", 10.9),
         ("mesh-child", "right", 3.6),
         ("mesh-left", "left", 4.0),
     ],

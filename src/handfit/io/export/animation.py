@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.hand.pose import SIDES, UPRIGHT_FROM_CAMERA, Side
 from handfit.hand.shape import Shape
@@ -16,6 +17,11 @@ from handfit.io.export.clips import RECORD, clip_of
 
 class NothingToAnimateError(HandfitError):
     pass
+
+
+def upright_axes(space: Space | None) -> Array:
+    """(3, 3) into the frame of an export, where y is up."""
+    return UPRIGHT_FROM_CAMERA if space == "camera" else np.eye(3)
 
 
 @contextmanager
@@ -41,6 +47,5 @@ def animation_writer(path: Path, space: Space | None) -> Iterator[Callable[[Fram
             raise NothingToAnimateError("No frame has a hand to animate.")
         spool.seek(0)
         records = np.frombuffer(spool.read(), RECORD)
-        axes = UPRIGHT_FROM_CAMERA if space == "camera" else np.eye(3)
-        clips = [clip_of(records, side, shapes[side], axes) for side in SIDES if side in shapes]
+        clips = [clip_of(records, side, shapes[side], upright_axes(space)) for side in SIDES if side in shapes]
         save(path, records["time_s"] - records["time_s"][0], clips)

@@ -10,13 +10,12 @@ from handfit.core.compiled import Array
 from handfit.hand.bones import PARENTS
 from handfit.hand.pose import JOINT_NAMES, TIPS, WRIST
 from handfit.io.export.clips import Clip
+from handfit.io.export.even_rate import even_times
 
 # Gimbal lock lies at a quarter turn about the middle axis, and no finger turns that far about its own length.
 _TURNS, _ORDER = "Yrotation Zrotation Xrotation", "YZX"
 _SHIFTS = "Xposition Yposition Zposition"
 _ANIMATED = [joint for joint in range(len(JOINT_NAMES)) if joint not in TIPS]
-_LONGEST_PAUSE = 600.0  # seconds; a longer one is shortened to this
-_BURST = 12  # frames over which the interval is averaged
 
 
 def _node(clip: Clip, joint: int, keyword: str) -> Iterator[str]:
@@ -32,15 +31,8 @@ def _node(clip: Clip, joint: int, keyword: str) -> Iterator[str]:
 
 def _even_rows(times: Array) -> tuple[Array, float]:
     """BVH has one frame time, so each of its frames shows the pose that was current then."""
-    times = np.r_[0, np.diff(times).clip(max=_LONGEST_PAUSE).cumsum()]
-    if not times[-1] > 0:
-        return np.arange(len(times)), 1 / 30
-    steps, span = np.diff(times), min(_BURST, max(len(times) // 4, 1))
-    usual, mean = np.median(steps), np.median(times[span:] - times[:-span]) / span
-    period = usual if usual > mean / 2.5 and (steps < usual / 2).mean() < 0.1 else mean or times[-1] / len(steps)
-    period = times[-1] / max(round(times[-1] / period), 1)
-    shown_at = np.arange(round(times[-1] / period) + 1) * period
-    return np.searchsorted(times, shown_at + period / 2) - 1, float(period)
+    times, shown_at, period = even_times(times)
+    return np.searchsorted(times, shown_at + period / 2) - 1, period
 
 
 def save_bvh(path: Path, times: Array, clips: list[Clip]) -> None:

@@ -1,7 +1,8 @@
-"""An animated GIF of the tracked skeleton over the depth: the whole scene, and a close-up beside it."""
+"""A GIF or MP4 of the tracked skeleton over the depth: the whole scene, and a close-up beside it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,6 +23,8 @@ _PALETTE = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
 _PALETTE[: _GRAYS + 5, 1:] = [*np.linspace(0, [255] * 3, _GRAYS), *_DIGIT_COLORS]
 _WHITE = _GRAYS - 1
 _SHORTEST_DELAY, _LONGEST_DELAY = 2, 200  # hundredths of a second; browsers slow down a GIF that asks for less
+_LONGEST_PAUSE = 600  # seconds of an MP4
+_H264 = {"preset": "ultrafast", "crf": "24"}
 
 
 def _shaded(meters: Array, focal: float, near: float) -> Image.Image:
@@ -55,7 +58,7 @@ def draw_overlay(frame: Frame, camera: Camera, mirrored: bool = False) -> Image.
     scene = _shaded(meters, intrinsics.fx, 0.6 if center is None else center[2])
 
     zoom = _HEIGHT / height
-    whole = scene.resize((round(zoom * width), _HEIGHT), Image.Resampling.BILINEAR)
+    whole = scene.resize((2 * round(zoom * width / 2), _HEIGHT), Image.Resampling.BILINEAR)
     picture = Image.new("L", (whole.width + _HEIGHT, _HEIGHT))
     caption = "no hand"
     if center is not None:
@@ -83,19 +86,26 @@ def overlay_writer(
     """PyAV encodes each picture as it comes. Pillow's animation writer would hold them all in memory."""
     import av
 
-    with path.open("wb") as file, av.open(file, "w", format="gif") as container:
-        stream = container.add_stream("gif", rate=100, options={"gifflags": "0"})  # comparing frames is slow on noise
-        stream.codec_context.pix_fmt, last, shown_at = "pal8", None, 0
+    is_gif = path.suffix.lower() == ".gif"
+    ticks = 100 if is_gif else 10_000  # in a second
+    shortest, longest = (_SHORTEST_DELAY, _LONGEST_DELAY) if is_gif else (1, _LONGEST_PAUSE * ticks)
+    with path.open("wb") as file, av.open(file, "w", format="gif" if is_gif else "mp4") as container:
+        if is_gif:
+            stream = container.add_stream("gif", rate=100, options={"gifflags": "0"})  # comparing frames is slow
+        else:
+            stream = container.add_stream("h264", rate=round(camera.fps or 30), options=_H264)
+        codec, last, shown_at = stream.codec_context, None, 0
+        codec.pix_fmt, codec.time_base = "pal8" if is_gif else "yuv420p", Fraction(1, ticks)
 
         def write(frame: Frame) -> None:
             nonlocal last, shown_at
             if world is not None:
                 frame = frame.transformed(world.inverse)
-            pixels, now = np.asarray(draw_overlay(frame, camera, mirrored)), round(100 * frame.time_s)
+            pixels, now = np.asarray(draw_overlay(frame, camera, mirrored)), round(ticks * frame.time_s)
             if last is None:
-                stream.codec_context.height, stream.codec_context.width = pixels.shape
+                codec.height, codec.width = pixels.shape
             else:
-                shown_at += min(max(now - last, _SHORTEST_DELAY), _LONGEST_DELAY)
+                shown_at += min(max(now - last, shortest), longest)
             picture = av.VideoFrame.from_ndarray((pixels, _PALETTE), format="pal8")
             picture.pts, last = shown_at, now
             container.mux(stream.encode(picture))

@@ -21,11 +21,14 @@ from handfit.io.storage.tables import read_rows
 _POSITIONS = [f"{joint}_{axis}" for joint in JOINT_NAMES for axis in "xyz"]
 _MEASURED = ["confidence", *_POSITIONS, *(f"wrist_q{axis}" for axis in "xyzw"), *(f"{a}_deg" for a in ANGLE_NAMES)]
 SEEN_COLUMNS = [f"{joint}_seen" for joint in JOINT_NAMES]
-VALUE_COLUMNS = [*_MEASURED, *SEEN_COLUMNS]
+_SDS = [*(f"{joint}_sd" for joint in JOINT_NAMES), *(f"{angle}_deg_sd" for angle in ANGLE_NAMES)]
+VALUE_COLUMNS = [*_MEASURED, *SEEN_COLUMNS, *_SDS]
 POSITIONS, QUATERNION, DEGREES, SEEN = slice(1, 64), slice(64, 68), slice(68, 88), slice(88, 109)  # of those columns
+JOINT_SDS, DEGREE_SDS = slice(109, 130), slice(130, 150)
 _HEADER = ",".join(["frame", "time_s", "side", "space", *VALUE_COLUMNS])
 INPUT_PREFIX = "input_"
 _VALUES = ",".join(["%.3f", *["%.6f"] * (len(_POSITIONS) + 4), *["%.3f"] * ANGLE_COUNT, *["%.0f"] * JOINT_COUNT])
+_VALUES += ",%.5f" * JOINT_COUNT + ",%.2f" * ANGLE_COUNT
 NO_HAND = frozen(np.full(len(VALUE_COLUMNS), np.nan))
 _INPUT = re.compile(INPUT_PREFIX + "[a-z][a-z0-9_]*")
 _FARTHEST_JOINT = 50.0
@@ -96,7 +99,8 @@ def rows_of(frame: Frame, both: bool) -> list[PoseRow]:
     hands: dict[str, tuple[Array, Mapping[str, float]]] = dict.fromkeys(SIDES[::-1] if both else (), empty)
     for hand in frame.hands:
         parts = [hand.confidence], hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen
-        hands[hand.side] = np.concatenate(parts), hand.inputs
+        angles_sd = np.degrees(hand.uncertainty.angles) if hand.uncertainty else NO_HAND[DEGREE_SDS]
+        hands[hand.side] = np.concatenate([*parts, hand.joints_sd, angles_sd]), hand.inputs
     return [PoseRow(frame.index, frame.time_s, side, *own) for side, own in (hands or {"": empty}).items()]
 
 
@@ -142,7 +146,7 @@ def read_pose_table(path: Path) -> PoseTable:
             sent = {
                 name.removeprefix(INPUT_PREFIX): value for name, value in zip(inputs, row.flags(inputs), strict=True)
             }
-            values = np.array(row.numbers(_MEASURED) + row.flags(SEEN_COLUMNS))
+            values = np.array(row.numbers(_MEASURED) + row.flags(SEEN_COLUMNS) + row.numbers(_SDS))
             if np.fmax.reduce(np.abs(values[POSITIONS])) > _FARTHEST_JOINT:
                 raise row.fault(f"a joint is over {_FARTHEST_JOINT:g} m away. Give metres, not millimetres.")
             spaces.add(row.text("space").lower())

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from handfit.core.compiled import Array, kernel
+from handfit.core.compiled import Array, frozen, kernel
 from handfit.core.errors import HandfitError
 from handfit.core.validation import Name, checked, loaded, number_array
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import length, minus, row
 from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.pose import JOINT_COUNT, MIRROR, HandChoice, Pose
+from handfit.hand.pose import ANGLE_COUNT, JOINT_COUNT, MIRROR, POSE_SIZE, HandChoice, Pose
 from handfit.hand.profile import Profile, load_profile
 from handfit.hand.shape import Shape
 from handfit.hand.state import HandState
 from handfit.hand.surface import Rig, rig_of
+from handfit.hand.uncertainty import Information, Uncertainty
 from handfit.optim.costs.collisions import CollisionCost
 from handfit.optim.costs.keypoints import KeypointCost
 from handfit.optim.costs.pose_prior import PosePriorCost, free_hand_prior
+from handfit.optim.covariance import covariance_of
 from handfit.optim.inverse_kinematics import pose_from_joints
 from handfit.optim.solver import Schedule, minimize
 from handfit.tracking.base import Tracker
@@ -35,7 +37,9 @@ _SD_FLOOR, _LOSS_SCALE = 0.001, 3.0  # of a keypoint: metres, and standard devia
 _SCHEDULE = Schedule(12, tolerance=0.0, unchecked=6.0, damping=0.3)  # samples are close, so one step mostly does
 _COLLISIONS = CollisionCost()
 _SENSING_REACH = 0.012  # from the skin to an electrode's middle
-_HALF_CONFIDENCE_ERROR = 0.01
+_ANGLE_SD_FACTOR = 0.56  # of the Hessian's, since a digit's joints err together
+_INFORMATION = 10.0  # times the Hessian, for the smoother: only a part of the error differs between samples
+_NO_GRADIENT = frozen(np.zeros(POSE_SIZE))
 _SETTLING_SECONDS = 0.3  # that a hand takes to slide into place
 _SHAPE_INTERVAL, _SHAPE_SECONDS = 0.2, 4.0
 FALLING = "the counts fall on touch, so counts_per_pf in the controller file must be negative"
@@ -62,21 +66,34 @@ def _track(
     prior: tuple[Any, ...],
     electrodes: Array,
     health: Array,
-) -> tuple[Array, Array, Array, Array, Array, float]:
-    """From the last pose to the next, with its joints, which of them are seen, and their likely error.
+) -> tuple[Array, ...]:
+    """From the last pose to the next, with its joints, which of them are seen, the two SDs, and the Hessian.
 
     Named tuples arrive as plain ones, which Numba takes in at a tenth of the cost.
     """
     hand, keypoints = Rig(*rig), _keypoints(*estimate)
-    now = minimize(hand, Pose(*pose), (keypoints, PosePriorCost(*prior), _COLLISIONS), _SCHEDULE).pose
-    spheres, seen, error = forward_kinematics(hand, now).spheres, np.zeros(JOINT_COUNT, np.bool_), 0.0
-    for joint in range(1, JOINT_COUNT):
+    now, _, hessian = minimize(hand, Pose(*pose), (keypoints, PosePriorCost(*prior), _COLLISIONS), _SCHEDULE)
+    spheres, seen = forward_kinematics(hand, now).spheres, np.zeros(JOINT_COUNT, np.bool_)
+    joints_sd, angles_sd, covariance = np.empty(JOINT_COUNT), np.empty(ANGLE_COUNT), covariance_of(hessian)
+    for angle in range(ANGLE_COUNT):
+        angles_sd[angle] = _ANGLE_SD_FACTOR * math.sqrt(covariance[6 + angle, 6 + angle])
+    for joint in range(JOINT_COUNT):
         center = row(spheres, joint)
-        error += math.hypot(length(minus(center, row(keypoints.joints, joint))), estimate[1][joint]) / (JOINT_COUNT - 1)
-        for e in range(len(electrodes)):
+        miss = math.hypot(length(minus(center, row(keypoints.joints, joint))), estimate[1][joint])
+        joints_sd[joint] = miss if miss < math.inf else estimate[1][-1]  # the paper's networks give no wrist
+        for e in range(len(electrodes) if joint else 0):
             is_near = length(minus(center, row(electrodes, e))) < spheres[joint, 3] + _SENSING_REACH
             seen[joint] |= is_near and health[e] == HEALTHY
-    return now.basis, now.position, now.angles, spheres[:JOINT_COUNT, :3].copy(), seen, error
+    return (
+        now.basis,
+        now.position,
+        now.angles,
+        spheres[:JOINT_COUNT, :3].copy(),
+        seen,
+        joints_sd,
+        angles_sd,
+        _INFORMATION * hessian,
+    )
 
 
 class ControllerTracker(Tracker):
@@ -148,7 +165,7 @@ class ControllerTracker(Tracker):
     def adopt(self, profile: Profile) -> None:
         """Use the shape of `profile` from now on, in place of an estimate."""
         self._given, self.shape, self._rig = profile, profile.shape, tuple(rig_of(profile.shape))
-        if profile.uncertainties["hand_length"] < _MEASURED_WELL:
+        if profile.length_sd < _MEASURED_WELL:
             self._estimator.set_shape(profile.shape)
 
     def combine_with(self, profile: Profile) -> None:
@@ -250,11 +267,14 @@ class ControllerTracker(Tracker):
             prior = PosePriorCost(*self._prior)
             self._pose = tuple(pose_from_joints(rig_of(shape), _keypoints(*estimate), prior, prior.mean))
         health = self._conditioner.health
-        *parts, joints, seen, error = _track(
+        *parts, joints, seen, joints_sd, angles_sd, hessian = _track(
             self._rig, self._pose, tuple(estimate), self._prior, self._electrodes, health
         )
         self._pose = tuple(parts)
-        pose, confidence = Pose(*parts), 1 / (1 + (error / _HALF_CONFIDENCE_ERROR) ** 2)
+        pose = Pose(*parts)
+        uncertainty = Uncertainty(joints_sd, angles_sd, Information(_NO_GRADIENT, hessian, pose.basis))
         if self.controller.side == "left":
             pose, joints = pose.rotated(MIRROR), joints @ MIRROR
-        return HandState(pose, shape, seen, confidence, inputs).with_joints(joints)
+        return HandState(pose, shape, seen, uncertainty.confidence(shape.hand_length), inputs, uncertainty).with_joints(
+            joints
+        )

@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from handfit.core.compiled import Array, kernel
 from handfit.geometry.vectors import dot, length, minus, row
 from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.pose import JOINT_COUNT, Pose
+from handfit.hand.pose import JOINT_COUNT, POSE_SIZE, Pose
 from handfit.hand.surface import Rig, spheres_in
 from handfit.optim.costs.keypoints import KeypointCost
 from handfit.optim.costs.points import PointCost, nearest_cones
+from handfit.optim.costs.pose_prior import PosePriorCost
 from handfit.optim.inverse_kinematics import pose_from_joints
-from handfit.optim.solver import Schedule, minimize
+from handfit.optim.solver import Schedule, Solution, minimize
 from handfit.tracking.depth.measurements import Measurements
 from handfit.tracking.depth.settings import ConfidenceSettings, DepthSettings, FitSettings
 
@@ -23,6 +26,15 @@ class Fit(NamedTuple):
     inlier_fraction: float  # of the points
     residual: float  # the points' mean capped distance from the surface
     keypoint_distance: float  # the joints' mean distance from the keypoints
+    hessian: Array  # (26, 26) of the cost that the pose minimises
+    prior: PosePriorCost  # in that cost: the measurements' own, times any motion prior
+
+    def under(self, prior: PosePriorCost) -> tuple[Array, Array]:
+        """The cost's gradient (26,) and Hessian at the pose, if it had `prior` in place of its own."""
+        angles, gradient, hessian = self.pose.angles, np.zeros(POSE_SIZE), self.hessian.copy()
+        gradient[6:] = prior.precision @ (angles - prior.mean) - self.prior.precision @ (angles - self.prior.mean)
+        hessian[6:, 6:] += prior.precision - self.prior.precision
+        return gradient, hessian
 
     def confidence(self, presence: float, settings: ConfidenceSettings) -> float:
         """High when the network sees a hand, the model explains its points, and the two agree on the joints."""
@@ -54,11 +66,11 @@ def _keypoint_statistics(rig: Rig, pose: Pose, term: KeypointCost) -> tuple[floa
     return total / JOINT_COUNT, worst
 
 
-def assess(rig: Rig, pose: Pose, measurements: Measurements, settings: DepthSettings) -> Fit:
-    scale = measurements.scale
+def assess(rig: Rig, solution: Solution, measurements: Measurements, settings: DepthSettings) -> Fit:
+    pose, scale = solution.pose, measurements.scale
     inliers, residual = _point_statistics(rig, pose, measurements.points, scale * settings.confidence.inlier_distance)
     distance = _keypoint_statistics(rig, pose, measurements.keypoints)[0]
-    return Fit(measurements, pose, inliers, residual / scale, distance / scale)
+    return Fit(measurements, pose, inliers, residual / scale, distance / scale, solution.hessian, measurements.prior)
 
 
 def _coarse(measurements: Measurements, settings: FitSettings) -> Measurements:
@@ -69,8 +81,8 @@ def initialize_pose(rig: Rig, measurements: Measurements, settings: DepthSetting
     """The pose in a frame that has no previous one."""
     own, prior = settings.fit, measurements.prior
     start = pose_from_joints(rig, measurements.keypoints, prior, prior.mean, own.keypoint_steps)
-    pose = minimize(rig, start, _coarse(measurements, own).terms, Schedule(own.initial_steps)).pose
-    return assess(rig, pose, measurements, settings)
+    solution = minimize(rig, start, _coarse(measurements, own).terms, Schedule(own.initial_steps))
+    return assess(rig, solution, measurements, settings)
 
 
 def track_pose(
@@ -88,8 +100,9 @@ def track_pose(
     if _keypoint_statistics(rig, best.pose, keypoints)[1] > own.restart_deviation:
         start = pose_from_joints(rig, keypoints, measurements.prior, best.pose.angles, own.restart_steps)
         other = minimize(rig, start, coarse.terms, schedule)
-        if assess(rig, other.pose, coarse, settings).residual > assess(rig, best.pose, coarse, settings).residual:
+        if assess(rig, other, coarse, settings).residual > assess(rig, best, coarse, settings).residual:
             full = full._replace(keypoints=keypoints.reweighted(own.worse_keypoint_weight))
         elif other.cost < best.cost:
             best = other
-    return assess(rig, minimize(rig, best.pose, full.terms, Schedule(own.final_steps)).pose, measurements, settings)
+    solution = minimize(rig, best.pose, full.terms, Schedule(own.final_steps))
+    return assess(rig, solution, measurements, settings)._replace(prior=full.prior)

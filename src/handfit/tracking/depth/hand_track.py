@@ -9,9 +9,10 @@ from handfit.hand.kinematics import forward_kinematics
 from handfit.hand.pose import ANGLE_COUNT, JOINT_COUNT, center_of, heading_of
 from handfit.hand.state import HandState
 from handfit.tracking.depth.belief import Belief
+from handfit.tracking.depth.error_model import uncertainty_of
 from handfit.tracking.depth.method import Hypothesis, Prediction, ShapeEstimator
 from handfit.tracking.depth.occlusion import visible_joints
-from handfit.tracking.depth.settings import MotionSettings
+from handfit.tracking.depth.settings import DepthSettings
 
 _FRAME_RATE = 30  # the motion prior is stated for frames at this rate
 
@@ -20,9 +21,14 @@ class Track:
     """One hand, from the frame in which it is found until it is lost."""
 
     def __init__(
-        self, shapes: ShapeEstimator, belief: Belief, side_log_odds: float, since: float, settings: MotionSettings
+        self, shapes: ShapeEstimator, belief: Belief, side_log_odds: float, since: float, settings: DepthSettings
     ) -> None:
-        self.shapes, self.side_log_odds, self._settings = shapes, side_log_odds, settings
+        self.shapes, self.side_log_odds, self._settings, self._errors = (
+            shapes,
+            side_log_odds,
+            settings.motion,
+            settings.errors,
+        )
         self.belief = belief
         self.since = since  # the start of this appearance
         self.measured: ShapeEstimator | None = None  # from this appearance alone, until it is identified
@@ -31,13 +37,14 @@ class Track:
         self.shortfall = 0.0  # of confidence, summed over frames
         self._velocity = np.zeros(3)
         self._angle_speeds = np.zeros(ANGLE_COUNT)  # a signed running mean, in which jitter cancels
-        self._digit_speeds = np.full(5, settings.moving_sd / settings.speed_gain)
+        self._digit_speeds = np.full(5, settings.motion.moving_sd / settings.motion.speed_gain)
 
     def accept(self, image: DepthImage, hypothesis: Hypothesis, time_s: float) -> None:
-        spheres = forward_kinematics(self.shapes.rig, hypothesis.pose).spheres
-        joints = spheres[:JOINT_COUNT, :3].copy()
-        seen = visible_joints(image, hypothesis.keypoints, spheres)
-        hand = HandState(hypothesis.pose, self.shapes.shape, seen, hypothesis.confidence)
+        posed, shape = forward_kinematics(self.shapes.rig, hypothesis.pose), self.shapes.shape
+        joints = posed.spheres[:JOINT_COUNT, :3].copy()
+        seen = visible_joints(image, hypothesis.keypoints, posed.spheres)
+        uncertainty = uncertainty_of(hypothesis, posed, seen, self._errors)
+        hand = HandState(hypothesis.pose, shape, seen, uncertainty.confidence(shape.hand_length), {}, uncertainty)
         self.hypothesis, self.time_s, self.hand = hypothesis, time_s, hand.with_joints(joints)
         self.center, self.heading = center_of(joints), heading_of(joints)
 

@@ -159,12 +159,12 @@ class HeldMethod(FitMethod):
         crop_from_object, _, twist_sd = min(fits, key=lambda fit: fit[1])
         return ObjectPose(crop_from_camera.inverse @ crop_from_object, twist_sd < own.max_twist_sd)
 
-    def learn(self, hypothesis: Hypothesis, shapes: ShapeEstimator) -> None:
+    def learn(self, hypothesis: Hypothesis, seen: Array, shapes: ShapeEstimator) -> None:
         assert hypothesis.held is not None
         self._grip_frames = min(self._grip_frames + 1, self.settings.held.grip_frames)
         grip = hypothesis.held.camera_from_object.inverse @ _knuckle_frame(shapes.rig, hypothesis.pose)
         self._grip = self._grip.interpolate(grip, 1 / (self._grip_frames + 1))
-        super().learn(hypothesis, shapes)
+        super().learn(hypothesis, seen, shapes)
 
 
 def _knuckle_frame(rig: Rig, pose: Pose) -> RigidTransform:

@@ -31,7 +31,7 @@ class Identities:
     def __init__(
         self, given: Profile | None, is_locked: bool, new_estimator: NewEstimator, settings: IdentitySettings
     ) -> None:
-        self._settings, self._new_estimator, self.is_locked, self.given = settings, new_estimator, is_locked, given
+        self._settings, self.is_locked, self.given = settings, is_locked, given
         sides: list[Side] = [] if given is None else ["right"] if given.left is None else ["right", "left"]
         self._given = {side: new_estimator(given.of(side), True, is_locked) for side in sides if given}
         self.current = self._given.get("right")
@@ -61,9 +61,7 @@ class Identities:
     def replayed(self) -> Identities:
         """For another pass over the same frames, with every shape locked from the start of its appearance."""
         again = copy.copy(self)
-        locked = {
-            each: self._new_estimator(each.profile, True, True) for each in {*self._shapes, *self._given.values()}
-        }
+        locked = {each: each.locked() for each in {*self._shapes, *self._given.values()}}
         again._given = {side: locked[each] for side, each in self._given.items()}
         again._starts, again._shapes = [*self._starts], [locked[each] for each in self._shapes]
         again._frames = {locked[each]: frames for each, frames in self._frames.items() if each in locked}
@@ -116,7 +114,7 @@ class Identities:
     def _difference(self, measured: Profile, known: ShapeEstimator) -> float:
         """In size, less what a rough profile leaves open."""
         profile = known.profile
-        spread = profile.uncertainties["hand_length"] / profile.shape.hand_length
+        spread = profile.length_sd / profile.shape.hand_length
         return abs(_log_size(measured) - _log_size(profile)) - 2 * max(spread - self._settings.usual_sd, 0)
 
     def identify(self, measured: ShapeEstimator, since: float) -> ShapeEstimator | None:

@@ -155,7 +155,7 @@ class TrackingLoop:
             detection.log_odds, known.shape.hand_length if known and is_known_size else None, settings.belief
         )
         belief.add(best)
-        track = Track(shapes, belief, log_odds, time_s, settings.motion)
+        track = Track(shapes, belief, log_odds, time_s, settings)
         track.accept(image, best, time_s)
         return track
 
@@ -183,7 +183,7 @@ class TrackingLoop:
     def _recover(self, track: Track, image: DepthImage) -> Track:
         """A track that has fitted poorly for a while may have the wrong size or side, so a new start may replace it."""
         own, wanted = self._settings.recovery, self._settings.start.confidence
-        track.shortfall = max(track.shortfall + wanted - track.hand.confidence, 0.0)
+        track.shortfall = max(track.shortfall + wanted - track.hypothesis.confidence, 0.0)
         if track.shortfall < own.patience:
             return track
         track.shortfall = 0.0
@@ -191,7 +191,7 @@ class TrackingLoop:
         if other is None or (self._is_sure_of_side(track) and other.hand.side != track.hand.side):
             return track
         other.since = track.since
-        return other if other.hand.confidence > track.hand.confidence + own.margin else track
+        return other if other.hypothesis.confidence > track.hypothesis.confidence + own.margin else track
 
     def _begin(self, track: Track) -> None:
         """A new appearance may be another person's, so it is measured apart from the shape that it is tracked on."""
@@ -217,9 +217,11 @@ class TrackingLoop:
 
     def _learn(self, track: Track, image: DepthImage) -> None:
         settings = self._settings
-        is_sound = track.hand.confidence > settings.shape.min_confidence and track.side_log_odds > settings.side.likely
+        is_sound = (
+            track.hypothesis.confidence > settings.shape.min_confidence and track.side_log_odds > settings.side.likely
+        )
         if is_sound and track.hypothesis.keypoints.is_within(image, settings.keypoints):
-            self.method.learn(track.hypothesis, track.measured or track.shapes)
+            self.method.learn(track.hypothesis, track.hand.seen, track.measured or track.shapes)
             if track.measured and (shapes := self.identities.identify(track.measured, track.since)):
                 track.is_foreign = self.identities.is_locked and shapes is track.measured
                 track.shapes, track.measured = shapes, None
@@ -251,7 +253,7 @@ def update_loops(loops: Sequence[TrackingLoop], image: DepthImage, time_s: float
         one, other = loops[first].track, loops[second].track
         near = loops[first].method.settings.recovery.same_hand_distance
         if one and other and math.dist(one.center, other.center) < near:
-            weaker = second if other.hand.confidence < one.hand.confidence else first
+            weaker = second if other.hypothesis.confidence < one.hypothesis.confidence else first
             loops[weaker].drop_track()
             hands[weaker] = None
     return hands

@@ -36,6 +36,7 @@ class Hypothesis(NamedTuple):
     confidence: float
     fit: Fit | None = None  # None for a pose that a particle filter gave
     held: ObjectPose | None = None
+    reference: Fit | None = None  # for such a pose, a fit to the same frame by which to judge its error
 
 
 class Prediction(NamedTuple):
@@ -49,13 +50,22 @@ class ShapeEstimator(Protocol):
     """A method's estimate of the hand's shape. It outlives the tracks that it learns from."""
 
     shape: Shape
-    rig: Rig
     frames: int  # that it has been given
     is_known: bool  # it began from a profile, and not from a guess at the size
     is_locked: bool
 
     @property
+    def rig(self) -> Rig: ...
+
+    @property
     def profile(self) -> Profile: ...
+
+    def locked(self) -> ShapeEstimator:
+        """A new one that keeps what this has learned."""
+
+
+def _personal(measurements: Measurements, shapes: ShapeEstimator) -> Measurements:
+    return measurements._replace(prior=shapes.prior.cost) if isinstance(shapes, ShapeFilter) else measurements
 
 
 class FitMethod:
@@ -77,21 +87,24 @@ class FitMethod:
 
     def initialize(self, image: DepthImage, keypoints: Keypoints, shapes: ShapeEstimator) -> Hypothesis:
         measurements, held = self.measure(image, keypoints, shapes.rig, None)
+        measurements = _personal(measurements, shapes)
         return self._hypothesis(keypoints, initialize_pose(shapes.rig, measurements, self.settings), held)
 
     def track(
         self, image: DepthImage, keypoints: Keypoints, shapes: ShapeEstimator, prediction: Prediction
     ) -> Hypothesis:
         measurements, held = self.measure(image, keypoints, shapes.rig, prediction)
+        measurements = _personal(measurements, shapes)
         previous = prediction.previous.pose
         predicted = previous._replace(position=previous.position + prediction.translation)
         fit = track_pose(shapes.rig, measurements, predicted, prediction.precisions, self.settings)
         return self._hypothesis(keypoints, fit, held)
 
-    def learn(self, hypothesis: Hypothesis, shapes: ShapeEstimator) -> None:
+    def learn(self, hypothesis: Hypothesis, seen: Array, shapes: ShapeEstimator) -> None:
         """Take in a frame that is believed to be well fitted."""
         if isinstance(shapes, ShapeFilter) and hypothesis.fit is not None:
             shapes.learn(hypothesis.fit)
+            shapes.prior.learn(hypothesis.fit, seen)
 
     def _hypothesis(self, keypoints: Keypoints, fit: Fit, held: ObjectPose | None) -> Hypothesis:
         return Hypothesis(keypoints, fit.pose, fit.confidence(keypoints.presence, self.settings.confidence), fit, held)

@@ -70,6 +70,21 @@ class ConfidenceSettings:
 
 
 @dataclass(frozen=True)
+class ErrorSettings:
+    """An SD is the root of the summed squares of these weights, each times its sign of error.
+
+    The doubt is one over the fit's confidence, less one.
+    """
+
+    # The Hessian's SD, the distance from the keypoint, the network's expected error if hidden, the doubt, and one.
+    joints: tuple[float, ...] = 0.62, 0.31, 0.37, 0.0136, 0.0032
+    # The Hessian's SD, the next joint's distance and expected error, the doubt, and one for each of a digit's angles.
+    angles: tuple[float, ...] = 0.54, 5.3, 3.6, 0.24, 0.087, 0.022, 0.09, 0.078
+    information: float = 4.0  # times the Hessian, for the smoother: only a part of the error differs between frames
+    half_information_doubt: float = 0.4
+
+
+@dataclass(frozen=True)
 class MotionSettings:
     """Prediction of the hand's place, and the adaptive motion prior on its angles."""
 
@@ -165,6 +180,24 @@ class ShapeSettings:
     max_deviations: float = 3.0  # of any value from a typical hand of that length
 
 
+@dataclass(frozen=True)
+class PriorSettings:
+    """Learning the hand's own prior and limits."""
+
+    poses: int = 200  # that are kept
+    novelty: float = radians(8)  # by which some angle must have changed for a pose to be kept
+    most_skipped: int = 8  # frames, after which one is kept anyway
+    stride: int = 3  # poses between two fits of the prior
+    kept_prior: float = 0.1  # the fraction of the prior that is left in the poses from which its mean is learned
+    unusual_sds: tuple[float, float] = 1.2, 2.2  # of a digit's mean from the population's, over which it takes over
+    population_poses: float = 5.0  # that the population's prior counts for
+    most_personal: float = 0.85  # of the prior
+    least_sd: float = radians(3)  # of any combination of the angles
+    limit_fraction: float = 0.15  # of the seen poses, which must lie near a limit to move it
+    limit_poses: int = 1  # and so many more
+    limit_margin: float = radians(8)  # by which the limit then lies beyond them
+
+
 class ObjectSettings(NamedTuple):
     """Fitting a held object's pose. A kernel reads it."""
 
@@ -213,6 +246,7 @@ class DepthSettings:
     costs: CostSettings = CostSettings()
     fit: FitSettings = FitSettings()
     confidence: ConfidenceSettings = ConfidenceSettings()
+    errors: ErrorSettings = ErrorSettings()
     motion: MotionSettings = MotionSettings()
     start: StartSettings = StartSettings()
     belief: BeliefSettings = BeliefSettings()
@@ -220,6 +254,7 @@ class DepthSettings:
     recovery: RecoverySettings = RecoverySettings()
     identity: IdentitySettings = IdentitySettings()
     shape: ShapeSettings = ShapeSettings()
+    prior: PriorSettings = PriorSettings()
     held: HeldSettings = HeldSettings()
 
 

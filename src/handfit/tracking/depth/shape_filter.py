@@ -5,6 +5,7 @@ pose marginalised out, so a straight finger adds nothing about where its joints 
 as the shape improves, and one that fits worse than the others gets less weight. So no frame's error is permanent.
 """
 
+import copy
 import statistics
 from functools import cache
 
@@ -14,10 +15,11 @@ from handfit.core.compiled import Array
 from handfit.hand.pose import ANGLE_COUNT
 from handfit.hand.profile import Profile
 from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, LENGTHS, SHAPE_SIZE, Shape
-from handfit.hand.surface import rig_of
+from handfit.hand.surface import Rig, rig_of
 from handfit.optim.equations import marginalized
 from handfit.optim.solver import Schedule, linearize, minimize
 from handfit.tracking.depth.fit import Fit, assess
+from handfit.tracking.depth.personal_prior import PersonalPrior
 from handfit.tracking.depth.settings import DepthSettings
 
 _POPULATION = Profile.average()
@@ -43,7 +45,16 @@ class ShapeFilter:
         self._information = np.zeros((count, SHAPE_SIZE, SHAPE_SIZE))
         self._information_vectors = np.zeros((count, SHAPE_SIZE))  # the information times the shape that each favours
         self.frames = self._refits = 0
-        self.shape, self.rig = start.shape, rig_of(start.shape)
+        self.shape, self.prior, self._rig = start.shape, PersonalPrior(settings), rig_of(start.shape)
+
+    @property
+    def rig(self) -> Rig:
+        return self._rig._replace(limits=self.prior.limits)
+
+    def locked(self) -> ShapeFilter:
+        again = ShapeFilter(self.profile, True, True, self._settings)
+        again.prior = copy.deepcopy(self.prior)
+        return again
 
     @property
     def profile(self) -> Profile:
@@ -66,8 +77,8 @@ class ShapeFilter:
             self._refits += 1
             slot = self._refits % len(self._keyframes)
             old = self._keyframes[slot]
-            pose = minimize(self.rig, old.pose, old.measurements.terms, Schedule(own.refit_steps)).pose
-            fit = assess(self.rig, pose, old.measurements, self._settings)
+            solution = minimize(self.rig, old.pose, old.measurements.terms, Schedule(own.refit_steps))
+            fit = assess(self.rig, solution, old.measurements, self._settings)
         else:
             self._descriptors[slot] = descriptor
         self._keyframes[slot : slot + 1] = [fit]
@@ -107,4 +118,4 @@ class ShapeFilter:
         information = np.tensordot(weights, self._information[: len(weights)], 1)
         reach = own.max_deviations * sizes * _POPULATION_SD
         self.shape = Shape(np.linalg.solve(precision + information, vector).clip(typical - reach, typical + reach))
-        self.rig, self._precision = rig_of(self.shape), precision + own.stated_fraction * information
+        self._rig, self._precision = rig_of(self.shape), precision + own.stated_fraction * information

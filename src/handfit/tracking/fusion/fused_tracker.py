@@ -1,5 +1,6 @@
 """One hand from both sensors, in the camera's frame and at the controller's rate."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +22,11 @@ from handfit.tracking.depth.depth_tracker import DepthTracker
 from handfit.tracking.fusion.latency import LATENCY_RANGE, JointHistory, LatencyEstimator
 from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round, view_of
 
-_SEEN_ERROR, _HIDDEN_ERROR = 0.0014, 0.0035  # of the camera's joints, without the part that both sensors share
-_BIAS_FRACTION = 0.35  # of a lasting difference between the two, which is put down to the controller
+_SEEN_FRACTION, _HIDDEN_FRACTION = 0.4, 0.7  # of a camera's SD: the part that the two sensors do not share
+_USUAL_ERROR = 0.0014  # that this gives for a joint in plain view
+_SHARED_SD = 0.0018  # the part that they do share
+_LATENCY_SD = 0.03  # metres for each second over which the controller's place is extrapolated
+_BIAS_FRACTION = 0.2  # of a lasting difference between the two, which is put down to the controller
 _BIAS_SECONDS = 1.5
 _SHAPE_SECONDS = 1.0  # between updates of the controller's shape from the camera's
 _LONGEST_STEP = 0.1  # seconds that one sample counts for
@@ -169,9 +173,12 @@ class FusedTracker(Tracker):
             self.status = f"{self.depth_tracker.status}, without its signals"
             return replace(view.hand.transformed(transform), shape=self.controller_tracker.shape or view.hand.shape)
         self.status = f"{self.controller_tracker.status} with both sensors"
-        confidence = 1 - (1 - hand.confidence) * (1 - view.hand.confidence)
+        assert hand.uncertainty is not None
+        shared = math.hypot(_SHARED_SD, _LATENCY_SD * max(age, 0.0))
+        uncertainty = hand.uncertainty._replace(joints=np.hypot(hand.uncertainty.joints, shared))
+        confidence = uncertainty.confidence(hand.shape.hand_length)
         pose = hand.pose.transformed(transform @ self._mirror)
-        return replace(hand, pose=pose, seen=hand.seen | view.hand.seen, confidence=confidence)
+        return replace(hand, pose=pose, seen=hand.seen | view.hand.seen, confidence=confidence, uncertainty=uncertainty)
 
     def _corrected(self, estimate: Estimate, elapsed: float) -> Estimate:
         """Much of the controller's error belongs to this grip, and so outlasts the camera's view of it."""
@@ -186,7 +193,7 @@ class FusedTracker(Tracker):
         self._history.add(time_s, estimate.joints)
         if self._latency is None:
             self._latency_estimator.update(self._views, self._history, time_s)
-        errors = np.where(view.hand.seen, _SEEN_ERROR, _HIDDEN_ERROR)[:, None] / max(view.hand.confidence, 0.2) ** 2
+        errors = (np.where(view.hand.seen, _SEEN_FRACTION, _HIDDEN_FRACTION) * view.hand.joints_sd)[:, None]
         if age > 0:
             move = estimate.joints.reshape(-1, 3) - self._history.at(time_s - age)
             joints, errors = joints + move, np.hypot(errors, _CHANGE_ERROR * np.linalg.norm(move, axis=1)[:, None])
@@ -197,7 +204,7 @@ class FusedTracker(Tracker):
         surprise = np.linalg.norm(miss, axis=1, keepdims=True) / (2 * np.hypot(errors, sensed_errors))
         errors = errors * np.maximum(surprise, 1)
         gain = sensed_errors**2 / (sensed_errors**2 + errors**2)
-        weight = elapsed * (_SEEN_ERROR / errors) ** 2
+        weight = elapsed * (_USUAL_ERROR / errors) ** 2
         self._bias_weight = np.minimum(self._bias_weight + weight, _BIAS_SECONDS)
         self._bias += weight / self._bias_weight * (_BIAS_FRACTION * (miss + self._bias) - self._bias)
         blended = sensed + gain * miss, errors * np.sqrt(gain)

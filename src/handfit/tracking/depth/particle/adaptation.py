@@ -113,6 +113,9 @@ class Adaptation:
         """The paper's methods have no measure of their uncertainty, so this is how much hands of one size vary."""
         return Profile(self.shape, shape_covariance(self.shape.hand_length, 0.03 * self.shape.hand_length))
 
+    def locked(self) -> Adaptation:
+        return Adaptation("hmf", self.shape, self._settings, is_known=True)
+
     def start_at(self, pose: Pose) -> None:
         self._estimate, self._velocity = PoseBatch.of(pose, self.rig), np.zeros(3)
         self._particles = Particles(self._estimate, np.ones(1))

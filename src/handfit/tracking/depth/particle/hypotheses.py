@@ -7,7 +7,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen, kernel
 from handfit.geometry.vectors import row, transformed
 from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.pose import DIGITS, MIDDLE_MCP, Pose
+from handfit.hand.pose import DIGITS, LIMITS, MIDDLE_MCP, Pose
 from handfit.hand.shape import BONES, MEASUREMENTS, RADII, SHAPE_NAMES, SHAPE_SIZE, THUMB_ROLL, Shape, parameter
 from handfit.hand.surface import SPHERE_BASIS, SPHERE_COUNT, Rig
 from handfit.optim.solver import apply_step
@@ -93,7 +93,7 @@ class PoseBatch(NamedTuple):
 @kernel
 def perturb(bases: Array, knuckles: Array, angles: Array, steps: Array) -> None:
     """Move each pose by its step (n, 26), within the joints' limits."""
-    about_the_knuckle = Rig(np.zeros((SPHERE_COUNT, 4)), 0.0)
+    about_the_knuckle = Rig(np.zeros((SPHERE_COUNT, 4)), 0.0, LIMITS)
     for each in range(len(steps)):
         pose = apply_step(about_the_knuckle, Pose(bases[each], knuckles[each], angles[each]), steps[each])
         for i in range(3):
@@ -109,7 +109,7 @@ def spheres_of(bases: Array, knuckles: Array, angles: Array, rigs: Array, thumb_
     """(n, sphere, 4) float32. `rigs` has one for each pose, or one for all."""
     spheres, wrist = np.empty((len(bases), SPHERE_COUNT, 4), np.float32), np.empty(3)
     for each in range(len(bases)):
-        rig = Rig(rigs[each % len(rigs)], thumb_roll)
+        rig = Rig(rigs[each % len(rigs)], thumb_roll, LIMITS)
         lever = transformed(bases[each], row(rig.spheres, MIDDLE_MCP))
         for i in range(3):
             wrist[i] = knuckles[each, i] - lever[i]

@@ -36,7 +36,7 @@ class ParticleMethod(FitMethod):
             shapes.start_at(prediction.previous.pose)
         pose, distance = shapes.update(keypoints.crop, _foreground(image, keypoints), prediction.elapsed)
         confidence = np.interp(distance, PARTICLE_FILTER.confidence_distances, [keypoints.presence, 0])
-        return Hypothesis(keypoints, pose, float(confidence))
+        return Hypothesis(keypoints, pose, float(confidence), reference=self.initialize(image, keypoints, shapes).fit)
 
 
 def _foreground(image: DepthImage, keypoints: Keypoints) -> Array:
