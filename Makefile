@@ -13,7 +13,7 @@ test: $(VENV)/development $(VENV)/compiled
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 $(VENV)/core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -36,5 +36,5 @@ DEPTH_FRACTION ?= 1
 models: $(VENV)/development $(VENV)/compiled
 	$(BIN)/pip install -q -e '.[bodies]'
 	$(BIN)/python -m handfit.training.depth.make_models $(WORK) src/handfit/models --fraction $(DEPTH_FRACTION)
-	test -e $(WORK)/hands/dataset.json || $(BIN)/handfit simulate dataset --hands 60000 -o $(WORK)/hands
-	OMP_NUM_THREADS=1 $(BIN)/handfit train $(WORK)/hands --samples 30000000 -o src/handfit/models/controller.onnx
+	test -e $(WORK)/hands/dataset.json || $(BIN)/handfit simulate dataset --hands 80000 -o $(WORK)/hands
+	OMP_NUM_THREADS=1 $(BIN)/handfit train $(WORK)/hands --samples 48000000 -o src/handfit/models/controller.onnx
