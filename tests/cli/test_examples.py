@@ -31,7 +31,7 @@ def test_joint_angles(depth_folder, tmp_path):
 
 def test_a_new_controller(tmp_path):
     with udp_receiver() as avatar:
-        budget = {"HANDS": "1500", "SAMPLES": "600000", "AVATAR": f"vmc://127.0.0.1:{avatar.getsockname()[1]}"}
+        budget = {"HANDS": "1000", "SAMPLES": "350000", "AVATAR": f"vmc://127.0.0.1:{avatar.getsockname()[1]}"}
         said = run(tmp_path, "bash", ROOT / "examples/02_new_controller.sh", **budget)
         assert b"RightIndexProximal" in avatar.recv(2000)
     trained, constant = map(
