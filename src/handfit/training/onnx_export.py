@@ -8,7 +8,6 @@ from typing import Any
 
 import onnx
 import torch
-from onnxscript import optimizer
 from torch import Tensor, nn
 
 from handfit.core.files import atomic_file
@@ -28,6 +27,8 @@ def export(
 
     With `metadata`, every weight keeps its name for `load_weights`. ONNX Runtime then folds them as it loads.
     """
+    from onnxscript import optimizer  # slow to import, and calibration has no use for it
+
     shapes = (dict.fromkeys((2, 3), torch.export.Dim.AUTO),) if any_size else None
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

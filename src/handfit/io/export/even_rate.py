@@ -4,13 +4,13 @@ import numpy as np
 
 from handfit.core.compiled import Array
 
-_LONGEST_PAUSE = 600.0  # seconds; a longer one is shortened to this
+LONGEST_PAUSE = 600.0  # seconds; a longer one is shortened to this
 _BURST = 12  # frames over which the interval is averaged
 
 
 def even_times(times: Array) -> tuple[Array, Array, float]:
     """`times` from zero and with long pauses shortened, even times over the same span, and their period."""
-    times = np.r_[0, np.diff(times).clip(max=_LONGEST_PAUSE).cumsum()]
+    times = np.r_[0, np.diff(times).clip(max=LONGEST_PAUSE).cumsum()]
     if not times[-1] > 0:
         return (times := np.arange(len(times)) / 30), times, 1 / 30
     steps, span = np.diff(times), min(_BURST, max(len(times) // 4, 1))

@@ -15,6 +15,7 @@ from handfit.geometry.intrinsics import FARTHEST, NEAREST
 from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import DIGIT_JOINTS, WRIST, center_of
 from handfit.hand.state import Frame, HandState
+from handfit.io.export.even_rate import LONGEST_PAUSE
 
 _HEIGHT = 320
 _GRAYS = 32
@@ -23,7 +24,6 @@ _PALETTE = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
 _PALETTE[: _GRAYS + 5, 1:] = [*np.linspace(0, [255] * 3, _GRAYS), *_DIGIT_COLORS]
 _WHITE = _GRAYS - 1
 _SHORTEST_DELAY, _LONGEST_DELAY = 2, 200  # hundredths of a second; browsers slow down a GIF that asks for less
-_LONGEST_PAUSE = 600  # seconds of an MP4
 _H264 = {"preset": "ultrafast", "crf": "24"}
 
 
@@ -88,7 +88,7 @@ def overlay_writer(
 
     is_gif = path.suffix.lower() == ".gif"
     ticks = 100 if is_gif else 10_000  # in a second
-    shortest, longest = (_SHORTEST_DELAY, _LONGEST_DELAY) if is_gif else (1, _LONGEST_PAUSE * ticks)
+    shortest, longest = (_SHORTEST_DELAY, _LONGEST_DELAY) if is_gif else (1, round(LONGEST_PAUSE * ticks))
     with path.open("wb") as file, av.open(file, "w", format="gif" if is_gif else "mp4") as container:
         if is_gif:
             stream = container.add_stream("gif", rate=100, options={"gifflags": "0"})  # comparing frames is slow

@@ -5,9 +5,11 @@ prior taken out. Those poses are noisy but hardly biased, and give the mean and 
 couplings. A digit that moves as most do keeps the population's prior, which is then the better guess.
 """
 
+from copy import deepcopy
+
 import numpy as np
 
-from handfit.core.compiled import Array
+from handfit.core.compiled import Array, frozen
 from handfit.core.linalg import solve_in_place
 from handfit.hand.pose import ANGLE_COUNT, LIMITS, MOVED_JOINTS, WIDEST_LIMITS
 from handfit.optim.costs.pose_prior import PosePriorCost, free_hand_prior
@@ -34,6 +36,11 @@ class PersonalPrior:
         self._unbiased = np.zeros_like(self._angles)
         self._is_seen = np.zeros(self._angles.shape, bool)
         self._count = self._skipped = 0
+
+    def copy(self) -> PersonalPrior:
+        other = deepcopy(self)
+        other.limits = self.limits  # a copy would be writable, for which Numba compiles the solver a second time
+        return other
 
     def learn(self, fit: Fit, seen: Array) -> None:
         """`seen` is (21,)."""
@@ -69,5 +76,4 @@ class PersonalPrior:
             ordered = np.sort(np.where(is_seen & (unusual > 0), sign * unbiased, np.inf), axis=0)
             extreme = ordered[np.minimum(ranks[0], len(angles) - 1), ranks[1]] - own.limit_margin
             limits[end] = sign * extreme.clip(sign * WIDEST_LIMITS[end], sign * LIMITS[end])
-        limits.flags.writeable = False  # as the default is, so that no kernel is compiled twice
-        self.limits = limits
+        self.limits = frozen(limits)

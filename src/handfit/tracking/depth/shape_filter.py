@@ -5,7 +5,6 @@ pose marginalised out, so a straight finger adds nothing about where its joints 
 as the shape improves, and one that fits worse than the others gets less weight. So no frame's error is permanent.
 """
 
-import copy
 import statistics
 from functools import cache
 
@@ -53,7 +52,7 @@ class ShapeFilter:
 
     def locked(self) -> ShapeFilter:
         again = ShapeFilter(self.profile, True, True, self._settings)
-        again.prior = copy.deepcopy(self.prior)
+        again.prior = self.prior.copy()
         return again
 
     @property
