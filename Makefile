@@ -13,6 +13,7 @@ test: $(VENV)/development $(VENV)/compiled
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/handfit fetch-models
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 $(VENV)/core: pyproject.toml
@@ -22,7 +23,7 @@ $(VENV)/core: pyproject.toml
 
 $(VENV)/development: $(VENV)/core
 	$(BIN)/pip install -q uv
-	$(BIN)/uv pip install -q --python $(VENV) -e '.[cluster,dev,devices,physics,recordings,simulate,train]'
+	$(BIN)/uv pip install -q --python $(VENV) -e '.[cluster,color,dev,devices,physics,recordings,simulate,train]'
 	touch $@
 
 # Numba's cache does not notice an edit to a function that a kernel in another file calls.

@@ -1,12 +1,8 @@
 """`DepthTracker.update` against MediaPipe Hands, on the same frames and the same core.
 
-python -m venv PEER && PEER/bin/pip install mediapipe==0.10.14
-python benchmarks/depth_speed.py DATA PEER/bin/python
+python benchmarks/depth_speed.py DATA PEER/bin/python, with PEER as in `peer.py`
 """
 
-import json
-import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -14,6 +10,7 @@ from common import Samples, labeled_recordings, pin_to_one_core
 
 import numpy as np
 import typer
+from peer import run_mediapipe
 from printing import print_row
 from scipy.ndimage import gaussian_filter
 
@@ -55,16 +52,14 @@ def main(data: Path, peer_python: Path) -> None:
     for name, camera, source, labels in labeled_recordings(data):
         # A frame without a row of labels, in which the hand is half in view, takes the next row's.
         joints = labels.hand.joints[np.searchsorted(labels.frame, range(len(source))).clip(max=len(labels.frame) - 1)]
-        with tempfile.TemporaryDirectory() as scratch:
-            pictures = [as_skin(camera, depth, each) for (_, depth), each in zip(source, joints, strict=True)]
-            np.save(stack := Path(scratch, "pictures.npy"), pictures)
-            script = Path(__file__).with_name("mediapipe_peer.py")
-            peer = json.loads(subprocess.run([peer_python, script, stack], capture_output=True, check=True).stdout)
+        pictures = [as_skin(camera, depth, each) for (_, depth), each in zip(source, joints, strict=True)]
+        peer = run_mediapipe(peer_python, pictures)
+        found = sum(map(bool, peer["landmarks"]))
         if not all_own:
             own_seconds(camera, source)  # compiles
         own = own_seconds(camera, source)
-        print_row(row(name, own, peer["seconds"], peer["found"]))
-        all_own, all_peer, all_found = all_own + own, all_peer + peer["seconds"], all_found + peer["found"]
+        print_row(row(name, own, peer["seconds"], found))
+        all_own, all_peer, all_found = all_own + own, all_peer + peer["seconds"], all_found + found
     print_row(row("all", all_own, all_peer, all_found))
 
 

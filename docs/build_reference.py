@@ -18,6 +18,7 @@ SECTIONS = {
     "Trackers": "Tracker DepthTracker ControllerTracker FusedTracker ParticleSettings ObjectPose Estimate",
     "Hands": "Frame HandState Uncertainty Information Pose OpenXRJoints Shape Profile load_profile save_profile",
     "Sensors": "Camera Intrinsics DepthImage RigidTransform Controller Electrode Input ControllerModel ModelCard",
+    "Colour": "fetch_models ColorCamera ColorUse",
     "Training": "probe label train calibrate ProbeResult LabelingResult TrainingResult CalibrationResult Take",
     "Sending and physics": "Sender Playground Box",
     "Errors and progress": "HandfitError Progress",

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from handfit import HandfitError
 from handfit.simulate.recording import SimulatedRecording, Staging
 from handfit.simulate.take import Script, SimulatedTake
 from handfit.simulate.writers import write_labeled_depth, write_labeled_signals
 from handfit.tracking.capacitive.layout import Controller
+from handfit.tracking.color.networks import load_networks
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -61,3 +63,11 @@ def take_folder(tmp_path_factory, take):
     folder = tmp_path_factory.mktemp("take")
     write_labeled_signals(folder, take)
     return folder
+
+
+@pytest.fixture(scope="session")
+def color_networks():
+    try:
+        load_networks()
+    except HandfitError as error:
+        pytest.skip(str(error))

@@ -12,20 +12,68 @@ import numpy as np
 import pyrealsense2 as rs
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import RigidTransform as Pose3
+from scipy.spatial.transform import Rotation
+
+from handfit.io.depth.bag_files import ros1_typestore
 
 
-def ros_messages(store, camera, time_s, meters, encoding):
+def _ros_color(make, header, color, picture, encoding):
+    """The camera hangs on a mount of its own, so the way between the two goes up one branch of TF and down another."""
+    matrix = np.array([[color.fx, 0, color.cx, 0], [0, color.fy, color.cy, 0], [0, 0, 1, 0]])
+    lens = "plumb_bob", np.array(color.distortion[:5]), matrix[:, :3].ravel(), np.eye(3).ravel(), matrix.ravel()
+    region, size = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False), picture.shape[:2]
+    yield "/camera/color/camera_info", make("sensor_msgs/CameraInfo", header("color"), *size, *lens, 0, 0, region)
+    base_from_depth = Pose3.from_components([0.1, 0.2, 0.3], Rotation.from_euler("xz", [-1.5, -1.5]))
+    base_from_mount = Pose3.from_components([0, -0.05, 0], Rotation.from_euler("y", 0.3))
+    color_from_depth = Pose3.from_components(color.translation, Rotation.from_matrix(color.rotation))
+    mount_from_color = base_from_mount.inv() * base_from_depth * color_from_depth.inv()
+    links = []
+    for parent, child, pose in [
+        ("base", "depth", base_from_depth),
+        ("base", "mount", base_from_mount),
+        ("mount", "color", mount_from_color),
+    ]:
+        parts = (
+            make("geometry_msgs/Vector3", *pose.translation),
+            make("geometry_msgs/Quaternion", *pose.rotation.as_quat()),
+        )
+        links.append(
+            make("geometry_msgs/TransformStamped", header(parent), child, make("geometry_msgs/Transform", *parts))
+        )
+    yield "/tf_static", make("tf2_msgs/TFMessage", links)
+    if encoding == "jpeg":
+        data = cv2.imencode(".jpg", picture[..., ::-1])[1]
+        message = make("sensor_msgs/CompressedImage", header("color"), "rgb8; jpeg compressed bgr8", data)
+        yield "/camera/color/image_raw/compressed", message
+        return
+    codes = {"bgr8": cv2.COLOR_RGB2BGR, "bgra8": cv2.COLOR_RGB2BGRA, "yuv422": cv2.COLOR_RGB2YUV_UYVY}
+    rows = np.pad(cv2.cvtColor(picture, codes[encoding]).reshape(size[0], -1), ((0, 0), (0, 4)))
+    yield (
+        "/camera/color/image_raw",
+        make("sensor_msgs/Image", header("color"), *size, encoding, 0, rows.shape[1], rows.ravel()),
+    )
+
+
+def ros_messages(store, camera, time_s, meters, encoding, picture=None):
+    """The colour's encoding follows a comma. Its stamps are 5 ms late."""
+
     def make(kind, *fields):
         return store.types[kind.replace("/", "/msg/")](*fields)
 
-    stamp = make("builtin_interfaces/Time", int(time_s), round(time_s % 1 * 1e9))
-    has_sequence = "seq" in store.types["std_msgs/msg/Header"].__dataclass_fields__
-    header = make("std_msgs/Header", *[0] * has_sequence, stamp, "depth")
+    def header_of(frame, time_s=time_s + 0.005):
+        has_sequence = "seq" in store.types["std_msgs/msg/Header"].__dataclass_fields__
+        stamp = make("builtin_interfaces/Time", int(time_s), round(time_s % 1 * 1e9))
+        return make("std_msgs/Header", *[0] * has_sequence, stamp, frame)
+
+    header, (encoding, _, color_encoding) = header_of("depth", time_s), encoding.partition(",")
     matrix = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]])
     intrinsics = "plumb_bob", np.zeros(5), matrix[:, :3].ravel(), np.eye(3).ravel(), matrix.ravel()
     region = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     yield "/camera/depth/camera_info", make("sensor_msgs/CameraInfo", header, *meters.shape, *intrinsics, 0, 0, region)
-    yield "/camera/color/image_raw", make("sensor_msgs/Image", header, 1, 1, "rgb8", 0, 3, np.zeros(3, np.uint8))
+    yield "/camera/preview", make("sensor_msgs/Image", header, 1, 1, "rgb8", 0, 3, np.zeros(3, np.uint8))
+    if picture is not None:
+        yield from _ros_color(make, header_of, camera.color, picture, color_encoding)
     kind, _, packing = encoding.partition(" ")
     pixels = np.rint(1000 * meters).astype("u2") if kind == "16UC1" else np.where(meters, meters, np.nan).astype("f4")
     if packing == "png":
@@ -43,11 +91,11 @@ def ros_messages(store, camera, time_s, meters, encoding):
 def write_ros(path, camera, frames, encoding="16UC1"):
     """`.bag` is ROS 1. Any other name is a ROS 2 folder, of MCAP if the name says so."""
     is_first = path.suffix == ".bag"
-    store, connections = get_typestore(Stores.ROS1_NOETIC if is_first else Stores.ROS2_HUMBLE), {}
+    store, connections = ros1_typestore() if is_first else get_typestore(Stores.ROS2_HUMBLE), {}
     plugin = rosbag2.StoragePlugin.MCAP if "mcap" in path.name else rosbag2.StoragePlugin.SQLITE3
     with rosbag1.Writer(path) if is_first else rosbag2.Writer(path, version=9, storage_plugin=plugin) as writer:
-        for time_s, meters in frames:
-            for topic, message in ros_messages(store, camera, time_s, meters, encoding):
+        for time_s, meters, *picture in frames:
+            for topic, message in ros_messages(store, camera, time_s, meters, encoding, *picture):
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
                 data = (store.serialize_ros1 if is_first else store.serialize_cdr)(message, message.__msgtype__)
@@ -55,28 +103,47 @@ def write_ros(path, camera, frames, encoding="16UC1"):
     return path
 
 
-def write_realsense(path, camera, frames, unit, compress=False):
-    device, intrinsics, stream = rs.software_device(), rs.intrinsics(), rs.video_stream()
-    sensor = device.add_sensor("Stereo Module")
+def _software_sensor(device, name, camera, kind, pixel_format, size):
+    sensor, intrinsics, stream = device.add_sensor(name), rs.intrinsics(), rs.video_stream()
     intrinsics.width, intrinsics.height, intrinsics.model = camera.width, camera.height, rs.distortion.brown_conrady
     intrinsics.fx, intrinsics.fy, intrinsics.ppx, intrinsics.ppy = camera.intrinsics
-    stream.type, stream.fmt, stream.intrinsics, stream.bpp = rs.stream.depth, rs.format.z16, intrinsics, 2
+    intrinsics.coeffs = [*camera.distortion[:5]] or [0] * 5
+    stream.type, stream.fmt, stream.intrinsics, stream.bpp, stream.uid = kind, pixel_format, intrinsics, size, size
     stream.width, stream.height, stream.fps = camera.width, camera.height, 30
-    profile = sensor.add_video_stream(stream, True)
-    sensor.add_read_only_option(rs.option.depth_units, unit)
+    return sensor, sensor.add_video_stream(stream, True)
+
+
+def write_realsense(path, camera, frames, unit, compress=False):
+    device = rs.software_device()
+    sensors = [_software_sensor(device, "Stereo Module", camera, rs.stream.depth, rs.format.z16, 2)]
+    sensors[0][0].add_read_only_option(rs.option.depth_units, unit)
+    if camera.color:
+        sensors.append(_software_sensor(device, "RGB Camera", camera.color, rs.stream.color, rs.format.rgb8, 3))
+        pose = rs.extrinsics()
+        pose.rotation, pose.translation = np.ravel(camera.color.rotation, "F").tolist(), [*camera.color.translation]
+        sensors[0][1].register_extrinsics_to(sensors[1][1], pose)
     recorder = rs.recorder(str(path), device, compress)
-    sensor.open(profile)
-    sensor.start(rs.frame_queue(100))
-    for number, (time_s, meters) in enumerate(frames, 1):
-        frame = rs.software_video_frame()
-        frame.pixels, frame.stride, frame.bpp = np.rint(meters / unit).astype(np.uint16), 2 * camera.width, 2
-        frame.timestamp, frame.domain, frame.frame_number = 1000 * time_s, rs.timestamp_domain.hardware_clock, number
-        frame.depth_units, frame.profile = unit, profile.as_video_stream_profile()
-        sensor.on_video_frame(frame)
+    for sensor, profile in sensors:
+        sensor.open(profile)
+        sensor.start(rs.frame_queue(100))
+    for number, (time_s, meters, *picture) in enumerate(frames, 1):
+        for (sensor, profile), pixels in zip(
+            sensors, [np.rint(meters / unit).astype(np.uint16), *picture], strict=False
+        ):
+            frame = rs.software_video_frame()
+            frame.pixels, frame.stride, frame.bpp = pixels, pixels.strides[0], pixels.strides[1]
+            frame.timestamp, frame.domain, frame.frame_number = (
+                1000 * time_s,
+                rs.timestamp_domain.hardware_clock,
+                number,
+            )
+            frame.depth_units, frame.profile = unit, profile.as_video_stream_profile()
+            sensor.on_video_frame(frame)
         time.sleep(1 / 30)
     time.sleep(0.5)
-    sensor.stop()
-    sensor.close()
+    for sensor, _ in sensors:
+        sensor.stop()
+        sensor.close()
     del recorder
     return path
 

@@ -101,6 +101,15 @@ def test_the_recordings_extra(installed, depth_folder, tmp_path):
         assert re.findall(r"extra (\w+) +installed", installed.handfit("doctor")) == ["recordings"]
 
 
+def test_colour_without_its_extra_is_left_out_and_named(installed, depth_folder, tmp_path):
+    (shutil.copytree(depth_folder, tmp_path / "take") / "color").mkdir()
+    (tmp_path / "take" / "color" / "000000.jpg").touch()
+    said = installed.handfit("track", tmp_path / "take")
+    assert "Tracked 20 of 20" in said
+    assert "pip install 'handfit[color]'" in said
+    assert names_the_extra(installed, "color", "fetch-models")
+
+
 def test_the_devices_extra(installed):
     for source in ("realsense:none", "serial:none"):
         assert names_the_extra(installed, "devices", "record", source, "-o", "take")

@@ -10,6 +10,7 @@ from .analysis.poses import load_poses as load_poses
 from .core.errors import HandfitError as HandfitError
 from .core.progress import Progress as Progress
 from .geometry.camera import Camera as Camera
+from .geometry.camera import ColorCamera as ColorCamera
 from .geometry.intrinsics import DepthImage as DepthImage
 from .geometry.intrinsics import Intrinsics as Intrinsics
 from .geometry.transform import RigidTransform as RigidTransform
@@ -28,6 +29,7 @@ from .hand.state import HandState as HandState
 from .hand.state import Space as Space
 from .hand.uncertainty import Information as Information
 from .hand.uncertainty import Uncertainty as Uncertainty
+from .io.fetching import fetch_models as fetch_models
 from .io.storage.dataset import Take as Take
 from .io.streaming.sender import Sender as Sender
 from .physics.playground import Playground as Playground
@@ -48,6 +50,7 @@ from .tracking.capacitive.layout import Electrode as Electrode
 from .tracking.capacitive.layout import Input as Input
 from .tracking.capacitive.model import ControllerModel as ControllerModel
 from .tracking.capacitive.model import ModelCard as ModelCard
+from .tracking.depth.color_guide import ColorUse as ColorUse
 from .tracking.depth.depth_tracker import DepthTracker as DepthTracker
 from .tracking.depth.method import ObjectPose as ObjectPose
 from .tracking.depth.particle.options import ParticleSettings as ParticleSettings

@@ -16,6 +16,7 @@ from handfit.hand.state import Frame
 from handfit.io.devices.live import LiveSource
 from handfit.io.streaming.sender import Sender
 from handfit.pipeline.run import Run
+from handfit.tracking.color.networks import CHECKSUMS, cache_folder, cached_weights
 
 
 class Finding(NamedTuple):
@@ -38,6 +39,12 @@ def _cameras() -> str:
     return ", ".join(connected_cameras())
 
 
+def _color_networks() -> str:
+    for name in CHECKSUMS:
+        cached_weights(name)
+    return f"in {cache_folder()}"
+
+
 def _gpus() -> str:
     from numba import cuda
 
@@ -52,7 +59,13 @@ def survey() -> Iterator[Finding]:
             yield Finding(f"extra {extra}", "installed")
         except HandfitError as error:
             yield Finding(f"extra {extra}", str(error))
-    for subject, find in (("serial ports", _serial_ports), ("RealSense", _cameras), ("CUDA GPU", _gpus)):
+    finders = {
+        "colour networks": _color_networks,
+        "serial ports": _serial_ports,
+        "RealSense": _cameras,
+        "CUDA GPU": _gpus,
+    }
+    for subject, find in finders.items():
         try:
             yield Finding(subject, find() or "none found")
         except (HandfitError, RuntimeError) as error:

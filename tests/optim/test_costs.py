@@ -20,6 +20,7 @@ from handfit.optim.costs.collisions import CollisionCost
 from handfit.optim.costs.free_space import FreeSpaceCost
 from handfit.optim.costs.held_body import HeldBodyCost
 from handfit.optim.costs.keypoints import KeypointCost
+from handfit.optim.costs.landmarks import LandmarkCost
 from handfit.optim.costs.obstacles import ObstacleCost
 from handfit.optim.costs.points import PointCost, nearest_cones
 from handfit.optim.costs.pose_prior import free_hand_prior
@@ -85,6 +86,13 @@ def keypoints(hand, camera, seed):
     )
 
 
+def landmarks(hand, camera, seed):
+    rng, joints = np.random.default_rng(seed), camera.apply(hand.joints)
+    return LandmarkCost(
+        camera, joints[:, :2] / joints[:, 2:] + rng.normal(0, 0.01, (21, 2)), rng.uniform(0, 1e4, 21), 1.0
+    )
+
+
 def held_body(hand, camera, seed):
     """A rod through the middle of the hand."""
     body_from_world = RigidTransform(camera.rotation, camera.translation - [0, 0, 0.5])
@@ -103,6 +111,7 @@ TERMS = {
     "silhouette": (silhouette, 0.002),
     "free space": (free_space, 0.001),
     "keypoints": (keypoints, 0.001),
+    "landmarks": (landmarks, 0.001),
     "collisions": (lambda *_: CollisionCost(radius_fraction=1.2), 0.001),
     "prior": (lambda *_: free_hand_prior(), 0.001),
     "obstacles": (obstacles, 0.01),

@@ -183,3 +183,12 @@ def test_a_page_of_another_site_is_refused():
     assert [status(), status(Origin=server.url)] == [200, 200]
     assert [status(Origin="http://other.test"), status(Host="other.test")] == [403, 403]
     server.stop()
+
+
+def test_the_points_take_the_colour_of_the_image(browser, color_networks, depth_folder, tmp_path):
+    (folder := shutil.copytree(depth_folder, tmp_path / "take") / "color").mkdir()
+    for depth in depth_folder.glob("*.png"):
+        Image.new("RGB", (400, 300), (0, 220, 0)).save(folder / depth.name)
+    with opened(browser, "view", folder.parent) as page:
+        wait_until(lambda: ((pixels := scene(page))[..., 1] > pixels[..., 0] + 100).sum() > 300)
+        keep(page, "color")

@@ -18,8 +18,9 @@ def record(
     camera: options.CameraFile = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    color: Annotated[bool, typer.Option(help="Keep the camera's colour images too.")] = True,
 ) -> None:
-    """Store a camera's depth or a controller's signals, or both."""
+    """Store a camera's images or a controller's signals, or both."""
     from handfit.cli.console import progress_bar, say, stopping_on_interrupt
     from handfit.io.depth.reader import Overrides
     from handfit.io.devices.live import LiveSource
@@ -36,9 +37,9 @@ def record(
         raise typer.BadParameter("name the camera first, and the controller here", param_hint="--with")
     first = opened(source)
     recorder = (
-        Recorder(first, output, seconds)
+        Recorder(first, output, seconds, color)
         if signals is None
-        else PairedRecorder(first, opened(signals), output, seconds, say)
+        else PairedRecorder(first, opened(signals), output, seconds, say, color)
     )
     is_live = isinstance(first, LiveSource)
     with stopping_on_interrupt(recorder.stop, is_usual=is_live):
@@ -47,7 +48,7 @@ def record(
         for part in recorder.parts if isinstance(recorder, PairedRecorder) else [recorder]:
             link = f" Link: {part.source}" if isinstance(part.source, LiveSource) else ""
             say(f"Stored {part.stored} frames in {part.folder}.{link}")
-            for remark in part.source.remarks:
+            for remark in part.source.remarks + part.remarks:
                 say(remark)
 
 
@@ -63,6 +64,15 @@ def probe(
     for sentence in (*result.findings, *(f"FAULT: {fault}" for fault in result.faults), f"Wrote {output}."):
         say(sentence)
     raise typer.Exit(bool(result.faults))
+
+
+def fetch_models(
+    file: Annotated[
+        Path | None, typer.Argument(help="A mediapipe 0.10.14 wheel, or a folder with its networks.")
+    ] = None,
+) -> None:
+    """Put MediaPipe's hand networks in your cache, for tracking with colour. Without FILE, pip downloads them."""
+    print(f"The colour networks are in {handfit.fetch_models(file)}.")
 
 
 def doctor(

@@ -26,6 +26,10 @@ Send = Annotated[
     ),
 ]
 Mirrored = Annotated[bool, typer.Option("--mirrored", help="The images are flipped left to right.")]
+Color = Annotated[
+    bool | None,
+    typer.Option("--color/--no-color", help="Use the colour images too. By default, if fetch-models has been run."),
+]
 HandOption = Annotated[HandName, typer.Option(case_sensitive=False, help="Which hand to follow.")]
 RightController = Annotated[str | None, typer.Argument(help="With --hand both, after the left controller.")]
 WithSignals = Annotated[str | None, typer.Option("--with", help="A controller's signals, to fuse with the depth.")]

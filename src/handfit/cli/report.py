@@ -17,6 +17,7 @@ def report(
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
     mirrored: options.Mirrored = False,
+    color: options.Color = None,
     cluster: options.Cluster = None,
 ) -> None:
     """Measure ranges of motion, apertures and tapping, and write report.html and measures.csv."""

@@ -76,6 +76,7 @@ def depth(
     empty: Annotated[bool, typer.Option("--empty", help="Nobody is there.")] = False,
     missing_digit: Annotated[Digit | None, typer.Option(case_sensitive=False, help="The hand lacks it.")] = None,
     motion: Annotated[Path | None, typer.Option(help="Take the hand's motion from a pose table.")] = None,
+    color: Annotated[bool, typer.Option("--color", help="Render colour images too.")] = False,
 ) -> None:
     """Render a depth folder, with the true poses in labels.csv."""
     import numpy as np

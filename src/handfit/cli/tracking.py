@@ -31,6 +31,7 @@ def track(
     send: options.Send = None,
     hand: options.HandOption = "auto",
     mirrored: options.Mirrored = False,
+    color: options.Color = None,
     camera: options.CameraFile = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,

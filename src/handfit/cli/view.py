@@ -24,6 +24,7 @@ def view(
     camera: options.CameraFile = None,
     depth_scale: options.DepthScale = None,
     mirrored: options.Mirrored = False,
+    color: options.Color = None,
     host: options.Host = "127.0.0.1",
     port: options.Port = 8080,
 ) -> None:
@@ -62,6 +63,7 @@ def playground(
     profile: options.ProfileFile = None,
     world: options.WorldFile = None,
     mirrored: options.Mirrored = False,
+    color: options.Color = None,
     host: options.Host = "127.0.0.1",
     port: options.Port = 8080,
 ) -> None:

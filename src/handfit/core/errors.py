@@ -13,6 +13,7 @@ class HandfitError(ValueError):
 EXTRAS = {
     "recordings": ("rosbags", "mcap", "ezc3d"),
     "devices": ("serial", "pyrealsense2"),
+    "color": ("ai_edge_litert", "platformdirs"),
     "cluster": ("distributed",),
     "physics": ("mujoco",),
     "simulate": ("cv2",),

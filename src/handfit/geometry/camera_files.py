@@ -14,6 +14,7 @@ from handfit.core.validation import LARGEST_YAML_FILE, opened_text, read_json, r
 _ALIASES = {
     "width": ("image_width", "imagewidth", "w"),
     "height": ("image_height", "imageheight", "h"),
+    "color": ("colour",),
     "cx": ("ppx",),
     "cy": ("ppy",),
     "matrix": ("intrinsic_matrix", "camera_matrix", "cameramatrix", "k"),
@@ -22,7 +23,7 @@ _ALIASES = {
 }
 _COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _RADIAL_MODELS = ("plumb", "rational", "brown", "none")
-_KEPT = "fx", "fy", "cx", "cy", "width", "height", "depth_scale", "fps", "distortion", "w"
+_KEPT = "fx", "fy", "cx", "cy", "width", "height", "depth_scale", "fps", "distortion", "color", "w"
 _EXPECTED = "a usable camera file"
 _Document = pydantic.RootModel[dict[str, Any] | list[Any]]
 
@@ -69,6 +70,8 @@ def camera_keys(given: dict[Any, Any]) -> dict[str, Any]:
     for name, aliases in _ALIASES.items():
         for alias in filter(keys.__contains__, aliases):
             keys.setdefault(name, keys[alias])
+    if isinstance(keys.get("color"), str | bool | int):  # another program's key of that name
+        del keys["color"]
     if "matrix" in keys:
         keys |= _from_matrix(_numbers("camera matrix", keys["matrix"]))
     return keys | {"distortion": _distortion(keys)}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handfit.core.compiled import Array, kernel
+from handfit.geometry.vectors import cross, length, scaled
 
 
 class RigidTransform(NamedTuple):
@@ -77,3 +78,17 @@ def quaternion_rows(rotations: Array) -> Array:
 def quaternions(rotations: Array) -> Array:
     """(..., x y z w) with w >= 0, from matrices (..., 3, 3)."""
     return quaternion_rows(np.array(rotations, float, order="C").reshape(-1, 3, 3)).reshape(*rotations.shape[:-2], 4)
+
+
+@kernel
+def view_axes(center: Array, up: Array, mirror: float) -> Array:
+    """The rotation into a camera that looks at `center`, with its top toward `up`. A `mirror` of -1 flips its x."""
+    forward = (center[0], center[1], center[2])
+    forward = scaled(forward, 1.0 / length(forward))
+    right = cross(forward, (up[0] + 1e-9, up[1] + 2e-9, up[2]))
+    right = scaled(right, 1.0 / length(right))
+    down = cross(forward, right)
+    axes = np.empty((3, 3))
+    for i in range(3):
+        axes[0, i], axes[1, i], axes[2, i] = mirror * right[i], down[i], forward[i]
+    return axes

@@ -9,6 +9,7 @@ from handfit.geometry.transform import quaternion_rows
 from handfit.geometry.vectors import advanced, cross, length, minus, row, scaled, transformed
 from handfit.hand.kinematics import PosedHand, forward_kinematics
 from handfit.hand.pose import DIGIT_JOINTS, FINGERS, JOINT_COUNT, MIDDLE_MCP, MIRROR, WRIST, Pose
+from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
 from handfit.hand.surface import SPHERE_NAMES, Rig
 
 PARENTS = frozen([-1, *np.c_[[WRIST] * 5, DIGIT_JOINTS[:, :3]].ravel()], np.int64)
@@ -99,3 +100,14 @@ def _openxr_spheres(rig: Rig, pose: Pose, mirror: float) -> tuple[Array, Array]:
 def openxr_joints(rig: Rig, pose: Pose, seen: Array) -> OpenXRJoints:
     spheres, orientations = _openxr_spheres(rig, pose, 1.0 if pose.side == "right" else -1.0)
     return OpenXRJoints(spheres[:, :3], orientations, spheres[:, 3], seen[_JOINT_OF_OPENXR])
+
+
+_LINKS = np.eye(JOINT_COUNT)[1:] - np.eye(JOINT_COUNT)[PARENTS[1:]]  # from each joint's parent to it
+_AVERAGE = Shape.average().values
+_AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())
+
+
+def hand_length_of(joints: Array) -> float:
+    """The length of a hand of average proportions whose bones add up to those of `joints` (21, 3)."""
+    offsets = _LINKS @ joints
+    return float(AVERAGE_LENGTH * np.sqrt(np.vecdot(offsets, offsets)).sum() / _AVERAGE_LINKS)

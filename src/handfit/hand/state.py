@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from handfit.core.compiled import Array
+from handfit.core.pictures import Picture, decoded
 from handfit.geometry.transform import RigidTransform, quaternions
 from handfit.hand.bones import OpenXRJoints, openxr_joints
 from handfit.hand.kinematics import joints_of
@@ -111,6 +112,7 @@ class Frame:
         hands: Empty when there is no hand. Of two, the left comes first.
         depth: (height, width), the image as the source gave it. None for a controller.
         counts: (electrode,), a controller's raw sample, or (2, electrode) for two. None for depth alone.
+        picture: What `color` is decoded from.
     """
 
     index: int
@@ -118,6 +120,22 @@ class Frame:
     hands: tuple[HandState, ...]
     depth: Array | None = field(default=None, repr=False)
     counts: Array | None = field(default=None, repr=False)
+    picture: Picture | None = field(default=None, repr=False)
+
+    @property
+    def color(self) -> Array | None:
+        """(height, width, 3) uint8 RGB, if the run uses colour and this frame has any. It is decoded when asked for."""
+        return decoded(self.picture)
+
+    @property
+    def nbytes(self) -> int:
+        """Of its images."""
+        return sum(getattr(image, "nbytes", 0) for image in (self.depth, self.picture))
+
+    def detached(self) -> Frame:
+        """The same frame with its own copy of the images, since a source may reuse its arrays."""
+        picture = self.picture.copy() if isinstance(self.picture, np.ndarray) else self.picture
+        return self if self.depth is None else replace(self, depth=np.array(self.depth), picture=picture)
 
     def transformed(self, new_from_old: RigidTransform) -> Frame:
         """The same frame with its hands moved by `new_from_old`."""

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from handfit.core.errors import HandfitError
-from handfit.io.depth.folders import natural_key
 from handfit.io.depth.images import IMAGE_SUFFIXES
+from handfit.io.depth.names import natural_key
 
 _FILES = ".csv", ".tsv", ".bag", ".db3", ".mcap", ".mkv", ".npy", ".npz"
 _PARTS = {"depth", "depth.txt", "metadata.yaml", "signals.csv"}  # any of which makes a folder one recording

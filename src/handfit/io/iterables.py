@@ -15,6 +15,7 @@ from handfit.core.clock import as_seconds
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.files import writing
+from handfit.core.pictures import Rgbd
 from handfit.core.validation import number_array
 from handfit.geometry.camera import Camera
 from handfit.io.depth.reader import Overrides, as_stack
@@ -22,7 +23,9 @@ from handfit.io.timing import Stamped, TimeAxis
 
 
 class IterableSource:
-    """Its items are samples, or pairs of a time and a sample. `rate_hz` spaces those without a time.
+    """Its items are samples, pairs of a time and a sample, or triples of a time, depth and colour.
+
+    `rate_hz` spaces those without a time.
 
     A recording is read more than once, and a generator cannot be. So while `is_spooling`, its samples are kept in a
     temporary file.
@@ -36,7 +39,9 @@ class IterableSource:
         self._is_one_shot = isinstance(items, Iterator) or not isinstance(items, Sized)
         self._items = iter(items) if self._is_one_shot else items
         self.is_spooling = True
-        self._spooled: list[tuple[float, int]] = []  # each sample's time, and its place in the file
+        self._spooled: list[
+            tuple[float, int, bool]
+        ] = []  # each sample's time, its place in the file, and if it has colour
         self._seen = 0
 
     @classmethod
@@ -68,22 +73,26 @@ class IterableSource:
         weakref.finalize(self, file.close)
         return file
 
-    def _timed(self, index: int, item: Any) -> tuple[float, Array]:
+    def _timed(self, index: int, item: Any) -> tuple[float, Any]:
+        if isinstance(item, tuple | list) and len(item) == 3 and hasattr(item[1], "__len__"):
+            time_s, depth = self._timed(index, item[:2])
+            return time_s, depth if item[2] is None else Rgbd(depth, number_array("color", item[2]))
         if isinstance(item, tuple | list) and len(item) == 2 and hasattr(item[1], "__len__"):
             return as_seconds(item[0]), number_array("source", item[1])
         if self._rate_hz is None:
             raise HandfitError("The frame rate is unknown. Give `fps=`, a camera with fps, or (time_s, depth) pairs.")
         return index / self._rate_hz, number_array("source", item)
 
-    def _replayed(self, items: Iterable[Any]) -> Iterator[tuple[float, Array]]:
-        for time_s, place in self._spooled:
+    def _replayed(self, items: Iterable[Any]) -> Iterator[tuple[float, Any]]:
+        for time_s, place, has_color in self._spooled:
             self._file.seek(place)
-            yield time_s, np.load(self._file)
+            yield time_s, Rgbd(np.load(self._file), np.load(self._file)) if has_color else np.load(self._file)
         for time_s, sample in starmap(self._timed, enumerate(items, len(self._spooled))):
             if self.is_spooling:
                 with writing(Path(tempfile.gettempdir())):
-                    self._spooled.append((time_s, self._file.seek(0, os.SEEK_END)))
-                    np.save(self._file, sample)
+                    self._spooled.append((time_s, self._file.seek(0, os.SEEK_END), isinstance(sample, Rgbd)))
+                    for array in sample if isinstance(sample, Rgbd) else [sample]:
+                        np.save(self._file, np.asarray(array))
             yield time_s, sample
 
     def __iter__(self) -> Iterator[tuple[float, Array]]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from handfit.core.errors import HandfitError, require
 from handfit.core.validation import Name
-from handfit.io.depth.folders import DepthFolder, NpyStack, TumFolder, natural_key
+from handfit.io.depth.folders import DepthFolder, NpyStack, TumFolder
 from handfit.io.depth.images import IMAGE_SUFFIXES
+from handfit.io.depth.names import natural_key
 from handfit.io.depth.reader import Overrides, Recording
 from handfit.io.devices.addresses import Address
 from handfit.io.devices.live import LiveSource

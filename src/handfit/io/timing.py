@@ -4,11 +4,10 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 
 _LONGEST_PAUSE = 1e6  # seconds; a longer step is a change of clock, such as from uptime to the date
@@ -21,7 +20,7 @@ _SLOWEST = 2.0  # seconds between frames, past which the unit is in doubt
 
 class Stamped(NamedTuple):
     stamp: float  # by the source's own clock
-    sample: Array
+    sample: Any  # an array, or depth with its colour
     received: float = math.nan  # by a second clock, such as a bag recorder's
 
 
@@ -64,7 +63,7 @@ class TimeAxis:
             self._unit_remark = f"The times are {step:g} s apart. If they are milliseconds, divide them by 1000."
         return 1.0
 
-    def __call__(self, samples: Iterable[Stamped]) -> Iterator[tuple[float, Array]]:
+    def __call__(self, samples: Iterable[Stamped]) -> Iterator[tuple[float, Any]]:
         if self._is_forced:
             yield from ((index * self._period, each.sample) for index, each in enumerate(samples))
             return

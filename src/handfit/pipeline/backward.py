@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -20,7 +19,7 @@ Tracked = tuple[Frame, list[HandState | None]]  # a frame as it was first tracke
 
 def _fill(waiting: Sequence[Tracked], index: int, tracker: DepthTracker) -> None:
     empty = list(takewhile(lambda tracked: tracked[1][index] is None, reversed(waiting)))
-    found = tracker.track_backward((frame.time_s, np.asarray(frame.depth)) for frame, _ in empty)
+    found = tracker.track_backward((frame.time_s, np.asarray(frame.depth), frame.picture) for frame, _ in empty)
     for (_, hands), hand in zip(empty, found, strict=False):
         gaps = (math.dist(center_of(hand.joints), center_of(other.joints)) for other in hands if other)
         if min(gaps, default=math.inf) < BARE_HAND.recovery.same_hand_distance:
@@ -39,9 +38,8 @@ def tracked_backward(frames: Iterable[Tracked], trackers: Sequence[DepthTracker]
             for index, tracker in enumerate(trackers):
                 if hands[index] and waiting:
                     _fill(waiting, index, tracker)
-            most = 0 if all(hands) else min(MOST_FRAMES, MOST_BYTES // np.asarray(frame.depth).nbytes)
-            # A caller's source may reuse its array.
-            waiting.append((replace(frame, depth=np.array(frame.depth)) if most else frame, hands))
+            most = 0 if all(hands) else min(MOST_FRAMES, MOST_BYTES // frame.nbytes)
+            waiting.append((frame.detached() if most else frame, hands))
             while len(waiting) > most:
                 yield waiting.popleft()
     except Exception:

@@ -12,6 +12,7 @@ from handfit.core.progress import Progress
 from handfit.hand.state import Frame, HandState
 from handfit.io.devices.live import LiveSource, Samples
 from handfit.io.source import DepthSource, Source
+from handfit.pipeline.color import ColorChoice
 from handfit.pipeline.pipelines import Pipeline, warm_up_controller
 from handfit.pipeline.summary import ControllerSummary, Summary
 from handfit.tracking.capacitive.layout import Controller
@@ -80,7 +81,10 @@ def known_latency(depth: DepthSource, clock_offset: float | None) -> float | Non
 
 
 class FusedPipeline(Pipeline[FusedTracker]):
-    def __init__(self, depth: DepthSource, signals: Source, tracker: FusedTracker, clock_offset: float | None) -> None:
+    def __init__(
+        self, depth: DepthSource, signals: Source, tracker: FusedTracker, clock_offset: float | None, color: ColorChoice
+    ) -> None:
+        self.color = color
         self.trackers, self._depth, self._signals = [tracker], depth, signals
         self.clock_offset = clock_offset  # seconds to add to the camera's times
         if isinstance(depth, LiveSource) and isinstance(signals, LiveSource):
@@ -103,8 +107,9 @@ class FusedPipeline(Pipeline[FusedTracker]):
             return
         if self.clock_offset is None:
             depth_tracker, views = tracker.depth_tracker.restarted(), list[View]()
-            for index, (time_s, depth) in enumerate(self._depth):
-                views += filter(None, [view_of(depth_tracker, depth, time_s)])
+            for index, (time_s, sample) in enumerate(self._depth):
+                depth, picture = self.color.split(sample)
+                views += filter(None, [view_of(depth_tracker, depth, time_s, picture)])
                 progress("Aligning the clocks", index + 1, len(self._depth), depth_tracker.status)
                 if views and time_s - views[0].time_s > _ALIGNING_SECONDS:
                     break
@@ -119,8 +124,9 @@ class FusedPipeline(Pipeline[FusedTracker]):
 
     def hands(self, sample: Array, time_s: float) -> list[HandState | None]:
         while self._waiting:
-            seen_at, depth = self._waiting.popleft()
-            self.trackers[0].see(depth, seen_at)
+            seen_at, images = self._waiting.popleft()
+            depth, picture = self.color.split(images)
+            self.trackers[0].see(depth, seen_at, color=picture)
         return [self.trackers[0].update(sample, time_s)]
 
     def new_summary(self) -> Summary:
@@ -142,6 +148,8 @@ class _FusedSummary(ControllerSummary):
             remarks.append(f"The camera's clock is {-1000 * offset:.1f} ms ahead of the controller's.")
         elif (latency := self._pipeline.trackers[0].latency) is not None:
             remarks.append(f"The camera's frames came {1000 * latency:.0f} ms later than the controller's samples.")
+        use = self._pipeline.trackers[0].depth_tracker.color_use
+        remarks += self._pipeline.color.remarks([use], use.frames)
         if self._unplaced:
             remarks.append(f"{self._unplaced} frames have angles alone: the camera did not see the hand.")
         return remarks

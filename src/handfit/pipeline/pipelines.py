@@ -11,6 +11,7 @@ from handfit.hand.pose import SIDES
 from handfit.hand.state import Frame, HandState, Space
 from handfit.io.devices.live import LiveSource
 from handfit.io.source import Source
+from handfit.pipeline.color import ColorChoice
 from handfit.pipeline.summary import ControllerSummary, DepthSummary, Summary
 from handfit.simulate.depth.warm_up import warm_up_frame
 from handfit.tracking.base import Tracker
@@ -65,21 +66,31 @@ def warm_up_controller(like: ControllerTracker) -> None:
 
 
 class DepthPipeline(Pipeline[DepthTracker]):
+    def __init__(self, source: Source, trackers: Sequence[DepthTracker], color: ColorChoice) -> None:
+        super().__init__(source, trackers)
+        self._color = color
+
     def hands(self, sample: Array, time_s: float) -> list[HandState | None]:
-        return DepthTracker.update_together(self.trackers, sample, time_s)
+        depth, picture = self._color.split(sample)
+        return DepthTracker.update_together(self.trackers, depth, time_s, color=picture)
 
     def prepare(self, progress: Progress) -> None:
         for side in SIDES if isinstance(self.source, LiveSource) else ():
             depth, tracker = warm_up_frame(self.trackers[0].camera, side), self.trackers[0].restarted()
+            lens = tracker.camera.color or tracker.camera
+            color = (
+                np.zeros((lens.height, lens.width, 3), np.uint8) if getattr(self.source, "uses_color", False) else None
+            )
             for _ in range(3):
-                if hand := tracker.update(depth):
+                if hand := tracker.update(depth, color=color):
                     _warm_up_outputs(hand)
 
     def frame(self, index: int, time_s: float, hands: tuple[HandState, ...], sample: Array) -> Frame:
-        return Frame(index, time_s, hands, depth=sample)
+        depth, picture = self._color.split(sample)
+        return Frame(index, time_s, hands, depth, picture=picture)
 
     def new_summary(self) -> Summary:
-        return DepthSummary(self.trackers)
+        return DepthSummary(self.trackers, self._color)
 
 
 class ControllerPipeline(Pipeline[ControllerTracker]):

@@ -22,12 +22,17 @@ _BACKLOG = 300  # frames that may wait while the disk is slow
 class Recorder:
     """A depth camera becomes a depth folder, and a controller becomes `signals.csv` with `controller.toml`."""
 
-    def __init__(self, source: Any, folder: Path, seconds: float | None = None) -> None:
+    def __init__(self, source: Any, folder: Path, seconds: float | None = None, color: bool = True) -> None:
         if seconds is not None and not seconds > 0:
             raise HandfitError(f"A recording cannot last {seconds:g} seconds.")
         check_empty(folder)
         self.source, self.folder, self._seconds = source, folder, seconds or math.inf
-        self.stored = 0
+        self.stored, self.remarks = 0, list[str]()
+        if color and getattr(source, "has_color", False):
+            try:
+                source.use_color()
+            except HandfitError as error:
+                self.remarks.append(f"The colour was not stored. {error}")
         self._is_stopped = False
         if isinstance(source, LiveSource):
             source.backlog_limit = max(source.backlog_limit, _BACKLOG)
@@ -69,10 +74,16 @@ class PairedRecorder:
     """A camera into `depth/` and a controller beside it, each on its own clock, while the movements are prompted."""
 
     def __init__(
-        self, depth: Any, signals: Any, folder: Path, seconds: float | None, prompt: Callable[[str], None]
+        self,
+        depth: Any,
+        signals: Any,
+        folder: Path,
+        seconds: float | None,
+        prompt: Callable[[str], None],
+        color: bool = True,
     ) -> None:
         seconds = OPEN_SECONDS + SECONDS_EACH * len(MOVEMENTS) if seconds is None else seconds
-        self.parts = (Recorder(signals, folder, seconds), Recorder(depth, folder / "depth", seconds))
+        self.parts = (Recorder(signals, folder, seconds), Recorder(depth, folder / "depth", seconds, color))
         self._prompt = prompt
 
     def stop(self) -> None:

@@ -84,6 +84,7 @@ def report(
     depth_scale: float | None = None,
     fps: float | None = None,
     mirrored: bool = False,
+    color: bool | None = None,
     cluster: str | None = None,
     progress: Progress = no_progress,
 ) -> Report:
@@ -100,12 +101,14 @@ def report(
         depth_scale: Metres for each unit of depth. It overrides the cameras'.
         fps: Frames a second. It overrides a depth recording's times, and times a table that has none.
         mirrored: The images are flipped left to right.
+        color: As in `track`.
         cluster: The address of a Dask scheduler, whose workers must see the recordings at the same paths.
         progress: Called after each recording.
     """
     check_empty(Path(output))
     check_range("fps", fps, 0.001, 100_000)
     options = {"camera": loaded(camera, Camera.load), "depth_scale": depth_scale, "fps": fps, "mirrored": mirrored}
+    options["color"] = color
     paths, results = _named_paths([sources] if isinstance(sources, Name) else sources), dict[str, Section | str]()
     with atomic_folder(Path(output)) as draft:
         if len(paths) == 1 and cluster is None:

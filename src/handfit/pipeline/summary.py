@@ -13,6 +13,7 @@ from handfit.core.errors import HandfitError
 from handfit.hand.pose import Side
 from handfit.hand.shape import AVERAGE_LENGTH, LONGEST_HAND, SHORTEST_HAND, is_plausible_length
 from handfit.hand.state import Frame
+from handfit.pipeline.color import ColorChoice
 from handfit.tracking.capacitive.controller_tracker import FALLING, RISING, UNLIKE, ControllerTracker
 from handfit.tracking.depth.depth_tracker import DepthTracker
 
@@ -125,8 +126,9 @@ class ControllerSummary(Summary):
 
 
 class DepthSummary(Summary):
-    def __init__(self, trackers: Sequence[DepthTracker]) -> None:
+    def __init__(self, trackers: Sequence[DepthTracker], color: ColorChoice) -> None:
         super().__init__(trackers)
+        self._color = color
         self._camera = trackers[0].camera
         self._sure_frames = self._absurd_frames = 0
         self._absurd_length = 0.0
@@ -144,7 +146,7 @@ class DepthSummary(Summary):
         super().count(frame)
 
     def remarks(self) -> list[str]:
-        remarks = super().remarks()
+        remarks = super().remarks() + self._color.remarks([each.color_use for each in self._trackers], self.frames)
         if self.tracked or not self._samples:
             return remarks
         if (depths := self.depth_range()) is None:

@@ -19,6 +19,7 @@ from handfit.io.opening import is_controller, open_depth, open_signals
 from handfit.io.source import Source
 from handfit.io.storage.signals_table import controller_beside
 from handfit.io.storage.world_file import as_world
+from handfit.pipeline.color import ColorChoice
 from handfit.pipeline.pipelines import ControllerPipeline, DepthPipeline, Pipeline
 from handfit.pipeline.run import Run, Smoothing
 from handfit.tracking.capacitive.controller_tracker import ControllerTracker
@@ -98,6 +99,7 @@ def track(
     fps: float | None = None,
     topic: str | None = None,
     mirrored: bool = False,
+    color: bool | None = None,
     method: Method = "fit",
     particles: ParticleSettings | None = None,
     controller: Controller | Name | None = None,
@@ -112,8 +114,9 @@ def track(
 
     Args:
         source: A path or a device's address, as on the command line. Or a (frame, height, width) array, or any iterable
-            of depth images or of `(time_s, depth)` pairs, with `camera`. Without a camera, the samples of an array or
-            an iterable are a controller's counts. Depth is integers in the camera's unit, or float metres.
+            of depth images, of `(time_s, depth)` or of `(time_s, depth, color)`, with `camera`. Without a camera, the
+            samples of an array or an iterable are a controller's counts. Depth is integers in the camera's unit, or
+            float metres.
         right_controller: With `hand="both"`, the right controller's signals. `source` is then the left one's.
         hand: The side to follow. `auto` is the first hand that is found, or the controller's own side.
         profile: A shape to start from, or the path of one.
@@ -127,6 +130,7 @@ def track(
         fps: Frames a second. It overrides a recording's own times, or is asked of a live camera.
         topic: The depth topic in a bag, series in a folder or array in a `.npz` file, where there are several.
         mirrored: The images are flipped left to right.
+        color: Use the colour images too. By default they are used if `handfit fetch-models` has been run.
         method: `fit`, or one of the 2015 paper's particle methods.
         particles: The settings of those methods.
         controller: The controller, or the path of its file. With a depth source, the hand holds it.
@@ -149,7 +153,7 @@ def track(
     pipeline: Pipeline[Any]
     looks_back = not single_pass and signals is None and _gives_depth(source, overrides)
     if not _gives_depth(source, overrides):
-        _refuse("a controller", **overrides._asdict(), **depth_only, mirrored=mirrored, signals=signals)
+        _refuse("a controller", **overrides._asdict(), **depth_only, mirrored=mirrored, signals=signals, color=color)
         if len(given) != len(hands):
             raise HandfitError("Two controllers go with `hand='both'`: name the left one, and then the right one.")
         trackers = [
@@ -168,9 +172,12 @@ def track(
             single_pass = single_pass or lock_shape or method == "hmf"
             looks_back &= not single_pass or isinstance(source, Name | Sized)  # a generator may be a live camera
         sources, options["mirrored"] = [depth := _open_depth(source, overrides)], mirrored
+        choice = ColorChoice(depth, color)  # first, since it completes the camera
         if signals is None:
             options |= {"method": method, "particles": particles, "controller": controller}
-            pipeline = DepthPipeline(depth, [DepthTracker(depth.camera, hand=side, **options) for side in hands])
+            pipeline = DepthPipeline(
+                depth, [DepthTracker(depth.camera, hand=side, **options) for side in hands], choice
+            )
         else:
             from handfit.pipeline.fused import FusedPipeline, known_latency
             from handfit.tracking.fusion.fused_tracker import FusedTracker
@@ -178,7 +185,7 @@ def track(
             layout, options["latency"] = controller or controller_of(signals), known_latency(depth, clock_offset)
             fused = FusedTracker(depth.camera, layout, model=model, hand=hands[0], **options)
             sources.append(signals_source(signals, fused.controller))
-            pipeline = FusedPipeline(depth, sources[1], fused, clock_offset)
+            pipeline = FusedPipeline(depth, sources[1], fused, clock_offset, choice)
     inputs = files_behind([*given, signals], [camera, controller, model, world])
     smoothing: Smoothing = "offline" if looks_back or not single_pass else "live"
     return Run(pipeline, sources, inputs, single_pass, looks_back, smoothing if smooth else None, world_from_sensor)

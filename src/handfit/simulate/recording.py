@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -26,6 +26,7 @@ from handfit.simulate.depth.people import random_person
 from handfit.simulate.depth.posture import Arm, basis_of, forearm_direction, random_rotation, without_digit
 from handfit.simulate.depth.scene import Part, Scene
 from handfit.simulate.depth.sensor import Sensor as Sensor
+from handfit.simulate.depth.shading import VirtualColorCamera
 from handfit.simulate.depth.skinning import SkinnedPerson
 from handfit.simulate.depth.solids import slab
 from handfit.simulate.depth.virtual_camera import VirtualCamera
@@ -83,6 +84,7 @@ class Staging:
         empty: Nobody is there.
         missing_digit: A digit that is left out of the images. Its joints are labelled as not seen.
         motion: The fingers' angles to play in place of `poses`, and the wrist's path if it has one.
+        color: Render a colour image too, through the camera's colour camera, or else registered to the depth.
     """
 
     seed: int = 0
@@ -108,6 +110,7 @@ class Staging:
     empty: bool = False
     missing_digit: Literal["thumb", "index", "middle", "ring", "little"] | None = None
     motion: Motion | None = None
+    color: bool = False
 
     def __post_init__(self) -> None:
         for name, limits in _LIMITS.items():
@@ -213,7 +216,7 @@ class SimulatedRecording:
     def __init__(self, staging: Staging) -> None:
         self.staging = staging
         missing = {"depth_scale": 0.001, "fps": 30.0}
-        given = staging.camera.model_dump(exclude_none=True, exclude={"distortion"})
+        given = staging.camera.model_dump(exclude_none=True, exclude={"distortion": True, "color": {"distortion"}})
         self.camera = Camera.model_validate(missing | given)
         rng = np.random.default_rng(staging.seed)
         self.shape: Shape = sample_shape(rng, staging.hand_length)
@@ -248,19 +251,24 @@ class SimulatedRecording:
             for pose, angles in zip(self._hands[0].poses, grasps.shifting_grip(rng, rig, grasp, clock), strict=True):
                 pose.angles[:] = angles
         self._virtual_camera = VirtualCamera(self.camera, staging.sensor, room, distance, staging.seed)
+        lens = self.camera.color or self.camera
+        color_camera = self.camera.color_camera(lens.width, lens.height)
+        self._up = np.array([math.sin(staging.roll), -math.cos(staging.roll), 0])
+        self._color_camera = VirtualColorCamera(color_camera, room, self._up, staging.seed) if staging.color else None
 
     def __len__(self) -> int:
         return len(self._times)
 
-    def __iter__(self) -> Iterator[tuple[float, Array]]:
-        return ((frame.time_s, np.asarray(frame.depth)) for frame in self.frames())
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        """Each frame's time and depth, and its colour if the staging has any."""
+        return ((frame.time_s, frame.depth, frame.color)[: 2 + self.staging.color] for frame in self.frames())
 
     def frames(self) -> Iterator[Frame]:
         """Each frame with its image, and with the true hand where any of that is in view."""
         return parallel_map(self.frame, range(len(self)))
 
-    def _scene(self, index: int, earlier: float = 0.0) -> Scene:
-        """At the frame `index`, or a fraction `earlier` of the way back to the one before."""
+    def _scene(self, index: int, earlier: float = 0.0) -> tuple[Scene, list[Arm], list[Part]]:
+        """The person and what is held, at the frame `index` or a fraction `earlier` of the way back to the last."""
         staging, arms = self.staging, []
         for hand in self._hands:
             now, old = (forward_kinematics(self._person.rig, hand.poses[max(at, 0)]) for at in (index, index - 1))
@@ -269,19 +277,22 @@ class SimulatedRecording:
         held = [part.moved(RigidTransform(arms[0].hand.frames[0], arms[0].hand.spheres[0, :3])) for part in self._held]
         if staging.missing_digit is not None:
             arms[0] = arms[0]._replace(hand=without_digit(arms[0].hand, DIGITS.index(staging.missing_digit), 0)[0])
+        if staging.empty:
+            return Scene(), arms, []
         if isinstance(self._person, CapsulePerson):
-            return self._person.scene(arms).among(held)
-        up = np.array([math.sin(staging.roll), -math.cos(staging.roll), 0])
-        torso = basis_of(up, np.array([0, 0, 1.0 if staging.is_from_behind else -1.0]))
-        return self._person.scene(arms, torso).among(held)
+            return self._person.scene(arms), arms, held
+        torso = basis_of(self._up, np.array([0, 0, 1.0 if staging.is_from_behind else -1.0]))
+        return self._person.scene(arms, torso), arms, held
 
     def frame(self, index: int) -> Frame:
         """The one of `frames` at `index`."""
         staging, pose = self.staging, self._hands[0].poses[index]
         moments = [0.0, staging.exposure] if staging.exposure and index else [0.0]
-        scenes = [Scene() if staging.empty else self._scene(index, earlier) for earlier in moments]
+        parts = [self._scene(index, earlier) for earlier in moments]
+        scenes = [person.among(held) for person, _, held in parts]
         depth, seen = self._virtual_camera.capture(scenes, index, forward_kinematics(self._person.rig, pose).spheres)
         if seen is not None and staging.missing_digit is not None:
             seen[DIGIT_JOINTS[DIGITS.index(staging.missing_digit), 1 + (staging.missing_digit == "thumb") :]] = False
         hands = () if seen is None else (HandState(pose, self.shape, seen, 1.0),)
-        return Frame(index, float(self._times[index]), hands, depth)
+        color = self._color_camera.capture(*parts[0], index) if self._color_camera else None
+        return Frame(index, float(self._times[index]), hands, depth, picture=color)

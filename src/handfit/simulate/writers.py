@@ -13,6 +13,7 @@ from handfit.analysis.poses import load_playable
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.files import atomic_folder
+from handfit.core.pictures import Rgbd
 from handfit.core.progress import Progress, no_progress
 from handfit.geometry.camera import Camera
 from handfit.geometry.transform import RigidTransform
@@ -36,11 +37,11 @@ def write_labeled_depth(folder: Path, camera: Camera, frames: Iterable[Frame]) -
     """A depth folder, with the true hand as `labels.csv`."""
     with atomic_folder(folder) as draft, pose_table_writer(draft / "labels.csv") as write_label:
 
-        def images() -> Iterator[tuple[float, Array]]:
+        def images() -> Iterator[tuple[float, Array | Rgbd]]:
             for frame in frames:
                 write_label(frame)
                 assert frame.depth is not None
-                yield frame.time_s, frame.depth
+                yield frame.time_s, frame.depth if frame.picture is None else Rgbd(frame.depth, frame.picture)
 
         write_depth_folder(draft, camera, images())
 

@@ -102,12 +102,11 @@ def smoothed(frames: Iterable[Frame]) -> Generator[Frame]:
     before, waiting, ready = list[Frame](), list[Frame](), deque[Frame]()
     try:
         for frame in frames:
-            # A caller's source may reuse its array.
-            waiting.append(frame if frame.depth is None else replace(frame, depth=np.array(frame.depth)))
-            span, size = frame.time_s - waiting[0].time_s, len(waiting) * np.asarray(frame.depth).nbytes
+            waiting.append(frame.detached())
+            span, size = frame.time_s - waiting[0].time_s, len(waiting) * frame.nbytes
             if span > _WINDOW_SECONDS or size > _MOST_BYTES:
                 until = frame.time_s - min(_MARGIN_SECONDS, span / 2)
-                done = [replace(each, depth=None) for each in waiting if each.time_s <= until]
+                done = [replace(each, depth=None, picture=None) for each in waiting if each.time_s <= until]
                 ready.extend(_smoothed_window(before + waiting)[len(before) :][: len(done)])
                 before = [each for each in before + done if each.time_s > until - _MARGIN_SECONDS]
                 waiting = waiting[len(done) :]

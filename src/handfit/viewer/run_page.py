@@ -15,6 +15,8 @@ from handfit.hand.state import Frame
 from handfit.pipeline.pipelines import ControllerPipeline, DepthPipeline
 from handfit.pipeline.run import Run
 from handfit.tracking.capacitive.controller_tracker import ControllerTracker
+from handfit.tracking.color.frame import ColorFrame
+from handfit.tracking.color.view import colors_at
 from handfit.viewer.controller_view import ControllerView
 from handfit.viewer.hand_view import TrackedHandView
 from handfit.viewer.plots import AnglePlot, ShapePlot
@@ -24,6 +26,7 @@ from handfit.viewer.timeline import Snapshot, Timeline, patches_of, points_of
 _LIVE_SNAPSHOTS, _RECORDED_SNAPSHOTS = 1800, 9000
 _PLOTTED_SNAPSHOTS = 240
 _PANEL_EVERY, _BUSY_SLOWDOWN = 5, 6
+_PLAIN = np.array([95, 110, 135], np.uint8)  # of the points, without colour
 _PAIR_OFFSETS = {"left": -0.1, "right": 0.1}
 
 
@@ -77,7 +80,7 @@ class RunPage:
             for each in in_own_space
         ]
         style: dict[str, Any] = {"point_size": 0.0009, "point_shape": "circle", "precision": "float32"}
-        self._cloud = scene.add_point_cloud("/space/points", np.zeros((0, 3)), (95, 110, 135), **style)
+        self._cloud = scene.add_point_cloud("/space/points", np.zeros((0, 3)), _PLAIN, **style)
 
     def _on_scrub(self, event: Any) -> None:
         if event.client is not None:
@@ -104,7 +107,7 @@ class RunPage:
         return progress
 
     def add(self, frame: Frame) -> None:
-        run, patches, counts = self._run, [], frame.counts
+        run, patches, counts, colors = self._run, [], frame.counts, None
         hands = [hand.transformed(run.world.inverse) if run and run.world else hand for hand in frame.hands]
         for index, hand in enumerate(hands):
             if not hand.is_placed:
@@ -112,11 +115,15 @@ class RunPage:
         if run and isinstance(run.pipeline, DepthPipeline) and frame.depth is not None:
             tracker = run.pipeline.trackers[0]
             patches = patches_of(tracker.camera.image(frame.depth, tracker.mirrored), hands)
+            if frame.picture is not None and (
+                image := ColorFrame(frame.picture, tracker.camera, tracker.mirrored).image
+            ):
+                colors = colors_at(image, np.concatenate([points_of(patch) for patch in patches]))
         if counts is not None and self._lights:
             rows = zip(self._controllers(), counts.reshape(len(self._lights), -1), strict=True)
             counts = np.array([tracker.signals_ff(row) for tracker, row in rows])
-        kept = replace(frame, hands=tuple(hands), depth=None, counts=counts)
-        self._timeline.append(Snapshot(kept, patches, self._status))
+        kept = replace(frame, hands=tuple(hands), depth=None, picture=None, counts=counts)
+        self._timeline.append(Snapshot(kept, patches, self._status, colors))
 
     def _advance(self, elapsed: float) -> None:
         line = self._timeline
@@ -150,6 +157,7 @@ class RunPage:
                 lights.show(signals)
             if snapshot.patches:
                 self._cloud.points = np.concatenate([points_of(patch) for patch in snapshot.patches], dtype=np.float32)
+                self._cloud.colors = _PLAIN if snapshot.colors is None else snapshot.colors
 
     def _draw_panel(self) -> None:
         (since, counted), now, line = self._rate_mark, time.monotonic(), self._timeline

@@ -14,9 +14,10 @@ _NEAR_PIXELS, _SCENE_PIXELS = 80, 60  # across the patch around a hand, and acro
 
 
 class Snapshot(NamedTuple):
-    frame: Frame  # without its depth
+    frame: Frame  # without its images
     patches: list[DepthImage]
     status: str
+    colors: Array | None = None  # (point, 3) uint8, for the points of all the patches
 
 
 def _patch(image: DepthImage, left: int, top: int, side: int, pixels: int) -> DepthImage:

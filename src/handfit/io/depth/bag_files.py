@@ -18,7 +18,8 @@ from mcap import records
 from mcap.exceptions import McapError
 from mcap.stream_reader import StreamReader
 from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 _ROS1_MAGIC, _MCAP_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n"
 _MESSAGE, _CHUNK, _CONNECTION = b"\x02", b"\x05", b"\x07"
@@ -92,6 +93,13 @@ def _mcap_messages(file: BinaryIO) -> Iterator[RawMessage]:
             yield RawMessage(*channels[record.channel_id], record.log_time / 1e9, record.data)
 
 
+def ros1_typestore() -> Typestore:
+    """The library's own lacks TF's message."""
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+    return store
+
+
 class SequentialBag:
     def __init__(self, path: Path) -> None:
         self._path, self.is_whole = path, True
@@ -101,7 +109,7 @@ class SequentialBag:
             raise ValueError("it starts as neither a ROS 1 bag nor an MCAP file does")
         self._is_mcap = start.startswith(_MCAP_MAGIC)
         self.is_ros2 = self._is_mcap and b"\4\0\0\0ros1" not in start  # the profile, in the first record
-        self.typestore = get_typestore(Stores.ROS2_HUMBLE if self.is_ros2 else Stores.ROS1_NOETIC)
+        self.typestore = get_typestore(Stores.ROS2_HUMBLE) if self.is_ros2 else ros1_typestore()
 
     def _all(self) -> Iterator[RawMessage]:
         with self._path.open("rb") as file:

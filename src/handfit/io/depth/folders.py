@@ -1,10 +1,10 @@
 """Depth in plain files: a folder of images, a folder in the style of the TUM RGB-D benchmark, and NumPy's files."""
 
 import math
-import re
 import zlib
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 from tokenize import TokenError
 from typing import Any
@@ -16,10 +16,13 @@ from PIL import Image
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.files import appending
+from handfit.core.pictures import Rgbd, decoded, split
 from handfit.core.threads import parallel_map
 from handfit.core.validation import opened_text
 from handfit.geometry.camera import Camera
 from handfit.io.depth.images import read_depth_image, viewer_metadata
+from handfit.io.depth.names import COLOR_FOLDERS, DATE, in_order, matching, nearest_in_time, pictures_in, times_in
+from handfit.io.depth.pictures import StoredPicture
 from handfit.io.depth.reader import DepthFrames, Overrides, Recording, as_stack
 from handfit.io.depth.series import chosen, depth_files, likeliest
 from handfit.io.storage.tables import LARGEST_TABLE, read_rows
@@ -27,27 +30,6 @@ from handfit.io.timing import Stamped
 
 _UNFINISHED = ".unfinished"  # the image that is being written; the last row of times.csv may be waiting for it
 _MOST_BACKWARD = 0.1  # the fraction of steps past which the order of the names is at fault, and not the clock
-_DATE = re.compile(r"(?<![0-9.])1[0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?(?![0-9])")  # from 2001 to 2033
-_SECONDS = re.compile(r"^[0-9]+(?:\.[0-9]+)?(?=\.\w+$)")
-
-
-def natural_key(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name.lower()))]
-
-
-def _times_in(names: list[str]) -> list[float] | None:
-    """From names that are decimal seconds, or that hold a date in seconds or a smaller unit."""
-    found = [_DATE.findall(name) or _SECONDS.findall(name) for name in names]
-    if any(len(each) != 1 for each in found) or len({each[0] for each in found}) < len(found):
-        return None
-    digits = len(found[0][0].partition(".")[0])
-    return [float(each[0]) / 10 ** max(digits - 10, 0) for each in found]
-
-
-def _in_order(names: list[str]) -> list[str]:
-    # Times in seconds have fractions of uneven length, which natural order would shuffle.
-    times = _times_in(names)
-    return [name for _, name in sorted(zip(times, names, strict=True))] if times else sorted(names, key=natural_key)
 
 
 def _listed_times(path: Path, names: list[str], remarks: list[str]) -> list[float]:
@@ -115,6 +97,16 @@ class _ImageFiles(Recording):
 
     listing: list[tuple[float, Path]]
 
+    @abstractmethod
+    def _find_pictures(self) -> list[Path | None]:
+        """One for each of the listing."""
+
+    def use_color(self) -> None:
+        self._pictures = self._find_pictures()
+        if not any(self._pictures):
+            raise HandfitError(f"No colour image in {self.path} has the name or the time of a depth image.")
+        super().use_color()
+
     def __len__(self) -> int:
         return len(self.listing)
 
@@ -125,6 +117,9 @@ class _ImageFiles(Recording):
             self.camera.check_size(depth.shape[1], depth.shape[0])
         except HandfitError as error:
             raise HandfitError(f"{path}: {error}") from None
+        if self.uses_color and (picture := self._pictures[index]):
+            with suppress(OSError):  # depth goes on without it
+                return Stamped(stamp, Rgbd(depth, StoredPicture.of_file(picture.read_bytes())))
         return Stamped(stamp, depth)
 
     def frames(self) -> DepthFrames:
@@ -150,7 +145,7 @@ def _viewer_times(files: list[Path]) -> list[float] | None:
 class DepthFolder(_ImageFiles):
     def __init__(self, path: Path, overrides: Overrides = Overrides()) -> None:  # noqa: B008
         found, remarks = depth_files(path, overrides.topic)
-        folder, names = found[0].parent, _in_order([file.name for file in found])
+        folder, names = found[0].parent, in_order([file.name for file in found])
         files = [folder / name for name in names]
         first, is_snapshots = read_depth_image(files[0], files[0]), files[0].suffix.lower() == ".raw"
         own = camera_beside(folder, overrides) or camera_beside(path, overrides)
@@ -161,18 +156,31 @@ class DepthFolder(_ImageFiles):
             times = _listed_times(listing, names, remarks)
         elif is_snapshots:
             times = _viewer_times(files)
-        elif any(_DATE.search(name) or name.count(".") > 1 for name in names):  # and not plain frame numbers
-            times = _times_in(names)
+        elif any(DATE.search(name) or name.count(".") > 1 for name in names):  # and not plain frame numbers
+            times = times_in(names)
         self.listing = [*zip(times or even_times(path, len(files), self.camera), files, strict=False)]
         self._read(0)
+        places = dict.fromkeys([folder, path, *[path.resolve().parent] * (path.resolve().name.lower() == "depth")])
+        named = (_file_named(place, name) for place in places for name in COLOR_FOLDERS)
+        self._color_folder = next((each for each in named if each and pictures_in(each)), None)
+        self.has_color = self._color_folder is not None
+
+    def _find_pictures(self) -> list[Path | None]:
+        assert self._color_folder is not None
+        return matching([file for _, file in self.listing], pictures_in(self._color_folder))
 
 
-def write_depth_folder(folder: Path, camera: Camera, frames: Iterable[tuple[float, Array]]) -> None:
+def write_depth_folder(folder: Path, camera: Camera, frames: Iterable[tuple[float, Array | Rgbd]]) -> None:
     """The folder opens after every frame, so a kill or a full disk loses at most the one that is being written."""
     (folder / "camera.json").write_text(camera.as_json(), encoding="utf-8")
     with appending(folder / "times.csv") as append:
         append("file,time_s\n")
-        for index, (time_s, depth) in enumerate(frames):
+        for index, (time_s, sample) in enumerate(frames):
+            depth, picture = split(sample)
+            if (pixels := decoded(picture)) is not None:
+                (pictures := folder / COLOR_FOLDERS[0]).mkdir(exist_ok=True)
+                Image.fromarray(pixels).save(pictures / _UNFINISHED, "JPEG", quality=95, subsampling=0)
+                (pictures / _UNFINISHED).replace(pictures / f"{index:06d}.jpg")
             name, kind = (f"{index:06d}.tif", "TIFF") if depth.dtype.kind == "f" else (f"{index:06d}.png", "PNG")
             Image.fromarray(depth).save(folder / _UNFINISHED, kind, compress_level=1, compress_type=zlib.Z_RLE)
             append(f"{name},{time_s:.6f}\n")
@@ -183,24 +191,32 @@ _TUM_UNIT = 1 / 5000
 _TIME_ARRAYS = "time_s", "times", "timestamps"
 
 
+def _tum_listing(index: Path) -> list[tuple[float, Path]]:
+    listing = []
+    with opened_text(index, LARGEST_TABLE) as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip() or line.lstrip().startswith("#"):
+                continue
+            try:
+                stamp, name = line.split(maxsplit=1)
+                if not math.isfinite(float(stamp)):
+                    raise ValueError
+            except ValueError:
+                raise HandfitError(f"{index}, line {number}: give a time in seconds, a space and a path.") from None
+            listing.append((float(stamp), index.parent / PureWindowsPath(name.strip()).as_posix()))
+    if not listing:
+        raise HandfitError(f"{index} lists no images.")
+    return listing
+
+
 class TumFolder(_ImageFiles):
     def __init__(self, path: Path, overrides: Overrides) -> None:
-        self.listing, index = [], path / "depth.txt"
-        with opened_text(index, LARGEST_TABLE) as file:
-            for number, line in enumerate(file, 1):
-                if not line.strip() or line.lstrip().startswith("#"):
-                    continue
-                try:
-                    stamp, name = line.split(maxsplit=1)
-                    if not math.isfinite(float(stamp)):
-                        raise ValueError
-                except ValueError:
-                    raise HandfitError(f"{index}, line {number}: give a time in seconds, a space and a path.") from None
-                self.listing.append((float(stamp), path / PureWindowsPath(name.strip()).as_posix()))
-        if not self.listing:
-            raise HandfitError(f"{index} lists no images.")
+        self.listing, self.has_color = _tum_listing(path / "depth.txt"), (path / "rgb.txt").is_file()
         own, first = {"depth_scale": _TUM_UNIT} | camera_beside(path, overrides), self.listing[0][1]
         super().__init__(path, overrides, own, read_depth_image(first, first))
+
+    def _find_pictures(self) -> list[Path | None]:
+        return nearest_in_time([stamp for stamp, _ in self.listing], _tum_listing(self.path / "rgb.txt"))
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """An Azure Kinect recording (`.mkv`), read with PyAV."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import av
 import numpy as np
 
 from handfit.core.errors import HandfitError
+from handfit.io.depth.pictures import StoredPicture, TimedPicture, with_nearest
 from handfit.io.depth.reader import DepthFrames, Overrides, Recording
 from handfit.io.timing import Stamped
 
@@ -19,13 +21,55 @@ _UNIT = 0.001
 _MOST_MISSING_SECONDS = 0.5
 
 
-def _intrinsics(calibration: bytes, width: int, height: int) -> dict[str, Any]:
+def _calibrated(calibration: bytes, location: str) -> dict[str, Any]:
     cameras = json.loads(calibration.rstrip(b"\0"))["CalibrationInformation"]["Cameras"]
-    (camera,) = (camera for camera in cameras if camera["Location"] == "CALIBRATION_CameraLocationD0")
+    (camera,) = (camera for camera in cameras if camera["Location"] == f"CALIBRATION_CameraLocation{location}")
+    return dict(camera)
+
+
+def _lens(
+    camera: dict[str, Any], sensor: tuple[float, float], size: tuple[int, int], corner: tuple[float, float]
+) -> dict[str, Any]:
+    """The image of `size` is read out from `corner` of a sensor of so many pixels."""
     cx, cy, fx, fy, k1, k2, k3, k4, k5, k6, _, _, p2, p1 = camera["Intrinsics"]["ModelParameters"][:14]
+    (fx, fy), (cx, cy) = np.multiply([fx, fy], sensor), np.multiply([cx, cy], sensor) - corner - 0.5
+    lens = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "width": size[0], "height": size[1]}
+    return lens | {"distortion": [k1, k2, p1, p2, k3, k4, k5, k6]}
+
+
+def _intrinsics(calibration: bytes, width: int, height: int) -> dict[str, Any]:
     side, left, top = _MODES[width, height]
-    intrinsics = {"fx": fx * side, "fy": fy * side, "cx": cx * side - left - 0.5, "cy": cy * side - top - 0.5}
-    return intrinsics | {"width": width, "height": height, "distortion": [k1, k2, p1, p2, k3, k4, k5, k6]}
+    return _lens(_calibrated(calibration, "D0"), (side, side), (width, height), (left, top))
+
+
+def _color_camera(calibration: bytes, width: int, height: int) -> dict[str, Any]:
+    """Every mode has the sensor's whole width, and the middle of its height."""
+    camera = _calibrated(calibration, "PV0")
+    whole = width * camera["SensorHeight"] / camera["SensorWidth"]
+    pose = {
+        "rotation": np.reshape(camera["Rt"]["Rotation"], (3, 3)).tolist(),
+        "translation": camera["Rt"]["Translation"],
+    }
+    return _lens(camera, (width, whole), (width, height), (0, (whole - height) / 2)) | pose
+
+
+def _track(container: Any, title: str) -> Any:
+    return next((stream for stream in container.streams.video if stream.metadata.get("title") == title), None)
+
+
+def _pictures(container: Any) -> Iterator[TimedPicture]:
+    stream = _track(container, "COLOR")
+    with suppress(av.FFmpegError):  # depth goes on without the rest
+        if stream.codec_context.name == "mjpeg":
+            for packet in container.demux(stream):
+                if packet.pts is not None:
+                    yield float(packet.pts * packet.time_base), StoredPicture.of_file(bytes(packet))
+        else:
+            for frame in container.decode(stream):
+                yield (
+                    frame.time,
+                    StoredPicture(partial(frame.to_ndarray, format="rgb24"), 3 * frame.width * frame.height),
+                )
 
 
 class KinectVideo(Recording):
@@ -34,14 +78,9 @@ class KinectVideo(Recording):
         own: dict[str, Any] = {"depth_scale": _UNIT}
         with self._opened() as (container, stream):
             size = stream.codec_context.height, stream.codec_context.width
-            for attached in container.streams.attachments:
-                if attached.name == "calibration.json" and overrides.camera is None:
-                    try:
-                        own |= _intrinsics(attached.data, *size[::-1])
-                    except (ValueError, LookupError, TypeError) as error:
-                        raise HandfitError(
-                            f"The calibration in {path} is not usable ({error!r}). Give `camera=`."
-                        ) from error
+            self.has_color = _track(container, "COLOR") is not None
+            if overrides.camera is None:
+                own |= self._from_calibration(container, stream, _intrinsics) or {}
             own["fps"] = float(stream.average_rate or stream.base_rate or 30)
             if container.duration is None:
                 raise HandfitError(
@@ -51,14 +90,26 @@ class KinectVideo(Recording):
         self._length = max(round(self._seconds * own["fps"]), 1)
         super().__init__(path, overrides, own, np.zeros(size, np.uint16))
 
+    def _from_calibration(
+        self, container: Any, stream: Any, read: Callable[[bytes, int, int], dict[str, Any]]
+    ) -> dict[str, Any] | None:
+        data = next((each.data for each in container.streams.attachments if each.name == "calibration.json"), None)
+        try:
+            return None if data is None else read(data, stream.codec_context.width, stream.codec_context.height)
+        except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+            raise HandfitError(f"The calibration in {self.path} is not usable ({error!r}). Give `camera=`.") from error
+
+    def _color_camera(self) -> dict[str, Any] | None:
+        with self._opened() as (container, _):
+            return self._from_calibration(container, _track(container, "COLOR"), _color_camera)
+
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         try:
             with self.path.open("rb") as file, av.open(file, "r", format="matroska") as container:
-                tracks = [stream for stream in container.streams.video if stream.metadata.get("title") == "DEPTH"]
-                if not tracks:
+                if (stream := _track(container, "DEPTH")) is None:
                     raise HandfitError(f"{self.path} has no track titled DEPTH. Record with a depth mode switched on.")
-                yield container, tracks[0]
+                yield container, stream
         except (av.FFmpegError, OSError) as error:
             raise HandfitError(f"{self.path} is truncated or is not a Matroska file ({error.strerror}).") from error
 
@@ -67,6 +118,13 @@ class KinectVideo(Recording):
         return self._length
 
     def frames(self) -> DepthFrames:
+        if not self.uses_color:
+            yield from self._depth_frames()
+            return
+        with self._opened() as (container, _), closing(self._depth_frames()) as frames:
+            yield from with_nearest(frames, _pictures(container))
+
+    def _depth_frames(self) -> DepthFrames:
         time_s = None
         with self._opened() as (container, stream), av.logging.Capture() as complaints:
             av.logging.set_level(av.logging.ERROR)

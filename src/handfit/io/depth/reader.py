@@ -2,9 +2,9 @@
 
 import atexit
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ import pydantic
 
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
+from handfit.core.pictures import Rgbd, decoded, split
 from handfit.core.validation import Name, explained
 from handfit.geometry.camera import Camera
 from handfit.geometry.camera_files import read_camera_file
@@ -21,6 +22,8 @@ from handfit.io.timing import Stamped, TimeAxis
 
 _FRAMES_AHEAD = 16  # in one batch, since waking the decoder costs a tenth of a frame's tracking
 _STAMP_WINDOW = 16
+_BESIDE_LENS = {"depth_scale", "fps", "color"}
+_FIRST_FRAMES = 90  # among which the first colour image is looked for
 DepthFrames = Generator[Stamped]
 
 
@@ -49,14 +52,14 @@ class Overrides(NamedTuple):
     def applied(
         self, source: object, own: dict[str, Any], size: tuple[int, ...] | None = None, is_rectified: bool = False
     ) -> Camera:
-        """`own` is what the source says. A camera file replaces its lens, and its unit and rate if it has them.
+        """`own` is what the source says. A camera file replaces its lens, and all else that it has.
 
         `size` is the images' height and width, for a camera file that gives none.
         """
-        keys = {key: value for key, value in own.items() if self.camera is None or key in ("depth_scale", "fps")}
+        keys = {key: value for key, value in own.items() if self.camera is None or key in _BESIDE_LENS}
         if self.camera is not None:
             keys |= self._camera_keys(size, is_rectified)
-        elif not keys.keys() - {"depth_scale", "fps"}:
+        elif not keys.keys() - _BESIDE_LENS:
             raise HandfitError(
                 f"{source} has no intrinsics. Give `camera=`, record camera_info in a bag, or add a camera.json with "
                 "fx, fy, cx, cy, width, height, depth_scale and fps to a folder."
@@ -68,15 +71,27 @@ class Overrides(NamedTuple):
         except pydantic.ValidationError as error:
             raise HandfitError(f"The camera of {source} is not usable: {explained(error)}.") from error
 
-    def in_camera_unit(self, depth: Array) -> Array:
+    def in_camera_unit(self, sample: Any) -> Any:
         """Float depth is metres everywhere else, so floats in the unit that the user gave are converted."""
-        if depth.dtype.kind != "f" or not self.depth_scale:
-            return depth
-        return (depth * np.float64(self.depth_scale)).astype(np.float32)  # rounded once, as integer depth is
+        if isinstance(sample, Rgbd):
+            return sample._replace(depth=self.in_camera_unit(sample.depth))
+        if sample.dtype.kind != "f" or not self.depth_scale:
+            return sample
+        return (sample * np.float64(self.depth_scale)).astype(np.float32)  # rounded once, as integer depth is
+
+
+def with_color_camera(source: object, camera: Camera, own: Callable[[], dict[str, Any] | None]) -> Camera:
+    """`own` gives the keys of the source's colour camera, or None. One in the user's camera file comes first."""
+    try:
+        return camera if camera.color else Camera.model_validate(camera.model_dump() | {"color": own()})
+    except pydantic.ValidationError as error:
+        raise HandfitError(f"The colour camera of {source} is not usable: {explained(error)}.") from error
 
 
 class Recording(ABC):
     """Iterate over it, as often as you like, for each frame's time and image."""
+
+    has_color = uses_color = False
 
     def __init__(
         self, path: Path, overrides: Overrides, own: dict[str, Any], first: Array, is_rectified: bool = False
@@ -93,6 +108,23 @@ class Recording(ABC):
     def remarks(self) -> list[str]:
         """What was chosen or repaired."""
         return self._remarks + self._axis.remarks
+
+    def _color_camera(self) -> dict[str, Any] | None:
+        """As the recording states it. None if the colour is registered to the depth."""
+        return None
+
+    def use_color(self) -> None:
+        """From now on, a frame that has colour is an `Rgbd`. If it raises, nothing has changed."""
+        camera, self.uses_color = with_color_camera(self.path, self.camera, self._color_camera), True
+        try:
+            with closing(self.frames()) as frames:
+                pictures = (decoded(split(frame.sample)[1]) for frame in islice(frames, _FIRST_FRAMES))
+                if (first := next((each for each in pictures if each is not None), None)) is not None:
+                    camera.color_camera(first.shape[1], first.shape[0])
+        except HandfitError:
+            self.uses_color = False
+            raise
+        self.camera = camera
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -116,7 +148,7 @@ class Recording(ABC):
                     decoder.submit(frames.close)
                     atexit.unregister(close)
 
-    def __iter__(self) -> Iterator[tuple[float, Array]]:
+    def __iter__(self) -> Iterator[tuple[float, Any]]:
         return ((time_s, self._overrides.in_camera_unit(depth)) for time_s, depth in self._axis(self._decoded_ahead()))
 
 

@@ -1,6 +1,7 @@
-"""Depth from ROS image messages, and intrinsics from CameraInfo."""
+"""Depth and colour from ROS image messages, and intrinsics from CameraInfo."""
 
 import struct
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,21 @@ from handfit.core.compiled import Array, kernel
 from handfit.core.errors import HandfitError
 from handfit.geometry.camera import LARGEST_SIDE
 from handfit.io.depth.images import read_depth_image
+from handfit.io.depth.pictures import StoredPicture
 
 _TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+# Bytes in a pixel, and FFmpeg's name for the format.
+_COLOR_TYPES = {
+    "rgb8": (3, "rgb24"),
+    "bgr8": (3, "bgr24"),
+    "8uc3": (3, "bgr24"),
+    "rgba8": (4, "rgba"),
+    "bgra8": (4, "bgra"),
+}
+_COLOR_TYPES |= dict.fromkeys(("yuyv", "yuv422_yuy2"), (2, "yuyv422")) | dict.fromkeys(
+    ("uyvy", "yuv422"), (2, "uyvy422")
+)
+_COLOR_TYPES |= {f"bayer_{order}8": (1, f"bayer_{order}8") for order in ("rggb", "bggr", "gbrg", "grbg")}
 _COMPRESSED_HEADER = struct.Struct("<iff")
 _PNG_KIND, _GRAY_16_BITS = slice(24, 26), b"\x10\0"
 
@@ -72,6 +86,28 @@ def depth_of(message: Any, name: str) -> Array:
         return values
     _, scale, offset = _COMPRESSED_HEADER.unpack_from(message.data)
     return np.divide(scale, values - np.float32(offset), out=np.zeros(values.shape, np.float32), where=values > 0)
+
+
+def holds_color(message: Any) -> bool:
+    return message.encoding.lower() in _COLOR_TYPES if hasattr(message, "encoding") else not holds_depth(message)
+
+
+def _raw_picture(message: Any) -> Array:
+    size, kind = _COLOR_TYPES.get(message.encoding.lower(), (0, ""))
+    pixels = np.ndarray((message.height, message.width, size), np.uint8, message.data, strides=(message.step, size, 1))
+    if kind == "rgb24":
+        return pixels
+    import av
+
+    pixels, kind = (pixels[..., ::-1], "yuyv422") if kind == "uyvy422" else (pixels, kind)
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[..., 0] if size == 1 else pixels), kind)
+    return frame.to_ndarray(format="rgb24")
+
+
+def picture_of(message: Any) -> StoredPicture:
+    if hasattr(message, "encoding"):
+        return StoredPicture(partial(_raw_picture, message), len(message.data))
+    return StoredPicture.of_file(bytes(message.data))
 
 
 def intrinsics_of(info: Any, is_rectified: bool) -> dict[str, Any]:

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
+from posixpath import commonpath
 
 from handfit.core.errors import HandfitError
 from handfit.io.depth.images import IMAGE_SUFFIXES, read_depth_image
+from handfit.io.depth.names import COLOR_FOLDERS
 
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _OTHER_STREAM = re.compile(r"ir|nir|infra\w*|conf|confidence|amplitude|intensity|masks?|labels?|seg\w*|disp|disparity")
@@ -28,6 +30,15 @@ def likeliest(names: Collection[str], holds_depth: Callable[[str], bool]) -> lis
         if not any(map(_OTHER_STREAM.fullmatch, _words(name))) and holds_depth(name)
     }
     return [name for name, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def color_topics(names: Collection[str], depth: str) -> list[str]:
+    """Those that are named as colour, with that of the depth's own device first, and raw before compressed."""
+
+    def rank(name: str) -> tuple[int, bool, int]:
+        return -len(commonpath([name.strip("/"), depth.strip("/")])), "depth" in name.lower(), len(name)
+
+    return sorted((name for name in names if {"color", "colour", "rgb"} & {*_words(name)}), key=rank)
 
 
 def chosen(source: Path, kind: str, names: Collection[str], best: list[str], wanted: str | None) -> str:
@@ -85,6 +96,6 @@ def depth_files(folder: Path, wanted: str | None) -> tuple[list[Path], list[str]
     parts = [series[name] for name in best]
     if wanted or len({files[0].parent for files in parts}) != 1 or _are_parallel(parts):
         best = [chosen(folder, "series", series, best, wanted)]
-    others = [name for name in series if name not in best]
+    others = [name for name in series if name not in best and name.partition("/")[0].lower() not in COLOR_FOLDERS]
     remark = f"The depth is {', '.join(best[:3])}. Passed over: {', '.join(others[:5])}. `topic=` picks another series."
     return [path for name in best for path in series[name]], [remark] if others else []

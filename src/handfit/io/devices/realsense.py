@@ -9,7 +9,9 @@ import numpy as np
 import pyrealsense2 as rs
 
 from handfit.core.errors import HandfitError
-from handfit.io.depth.reader import DepthFrames, Overrides
+from handfit.core.pictures import Rgbd
+from handfit.io.depth.pictures import LONGEST_LAG
+from handfit.io.depth.reader import DepthFrames, Overrides, with_color_camera
 from handfit.io.devices.live import POLL_SECONDS, LiveSource, Samples
 from handfit.io.timing import Stamped, TimeAxis
 
@@ -21,12 +23,17 @@ def connected_cameras() -> list[str]:
     return [f"{each.get_info(rs.camera_info.name)} {each.get_info(rs.camera_info.serial_number)}" for each in devices]
 
 
+def _lens(intrinsics: Any) -> dict[str, Any]:
+    keys = {name: getattr(intrinsics, name) for name in ("width", "height", "fx", "fy", "ppx", "ppy", "coeffs")}
+    return keys | {"model": intrinsics.model.name}
+
+
 class RealSense(LiveSource):
     """`which` is empty for the first camera, a serial number, or a recording for the SDK to play as a camera."""
 
     def __init__(self, which: str, overrides: Overrides) -> None:
         super().__init__(backlog_limit=1)
-        self._which, self._fps = which, overrides.fps
+        self._which, self._fps, self.uses_color = which, overrides.fps, False
         try:
             pipeline = rs.pipeline()
             profile = self._configuration().resolve(rs.pipeline_wrapper(pipeline))
@@ -38,18 +45,39 @@ class RealSense(LiveSource):
                 f"No RealSense depth stream at realsense:{which} ({error}). Plug it into a USB 3 port and close "
                 "other programs that use it. `handfit doctor` lists the cameras."
             ) from error
-        own = {name: getattr(intrinsics, name) for name in ("width", "height", "fx", "fy", "ppx", "ppy", "coeffs")}
-        own |= {"model": intrinsics.model.name, "depth_scale": float(f"{unit:.6g}"), "fps": stream.fps()}
+        own = _lens(intrinsics) | {"depth_scale": float(f"{unit:.6g}"), "fps": stream.fps()}
         self.camera = overrides.applied(f"realsense:{which}", own, (intrinsics.height, intrinsics.width))
         self._axis = TimeAxis(self.camera.fps)
+        self._depth_mode = intrinsics.width, intrinsics.height, rs.format.z16, stream.fps()
+        self.has_color = bool(self._configuration(with_color=True).can_resolve(rs.pipeline_wrapper(pipeline)))
 
-    def _configuration(self) -> Any:
+    def use_color(self) -> None:
+        """As `Recording.use_color`."""
+
+        def own() -> dict[str, Any]:
+            profile = self._configuration(with_color=True).resolve(rs.pipeline_wrapper(pipeline))
+            color = profile.get_stream(rs.stream.color).as_video_stream_profile()
+            pose = profile.get_stream(rs.stream.depth).get_extrinsics_to(color)
+            rotation = np.reshape(pose.rotation, (3, 3)).T.tolist()  # the SDK's is by columns
+            return _lens(color.get_intrinsics()) | {"rotation": rotation, "translation": pose.translation}
+
+        try:
+            pipeline = rs.pipeline()
+            self.camera, self.uses_color = with_color_camera(f"realsense:{self._which}", self.camera, own), True
+        except RuntimeError as error:
+            raise HandfitError(f"The RealSense gives no calibration of its colour camera ({error}).") from error
+
+    def _configuration(self, with_color: bool = False) -> Any:
         configuration = rs.config()
         if Path(self._which).is_file():
             configuration.enable_device_from_file(self._which, repeat_playback=False)
         elif self._which:
             configuration.enable_device(self._which)
-        configuration.enable_stream(rs.stream.depth, rs.format.z16, round(self._fps or 0))
+        if with_color:  # the depth's mode is fixed, since the SDK may prefer another beside colour
+            configuration.enable_stream(rs.stream.depth, *self._depth_mode)
+            configuration.enable_stream(rs.stream.color, rs.format.rgb8, self._depth_mode[-1])
+        else:
+            configuration.enable_stream(rs.stream.depth, rs.format.z16, round(self._fps or 0))
         return configuration
 
     def samples(self) -> Samples:
@@ -59,7 +87,7 @@ class RealSense(LiveSource):
     def _stamped(self) -> DepthFrames:
         pipeline, silent_polls, last_number = rs.pipeline(), 0, None
         try:
-            pipeline.start(self._configuration())
+            pipeline.start(self._configuration(self.uses_color))
         except RuntimeError as error:
             raise HandfitError(f"The RealSense did not start ({error}). Close other programs that use it.") from error
         try:
@@ -74,7 +102,9 @@ class RealSense(LiveSource):
                 if last_number is not None:
                     self.counts["lost on the link"] += max(frame.get_frame_number() - last_number - 1, 0)
                 last_number = frame.get_frame_number()
-                yield Stamped(frame.get_timestamp() / 1000, np.array(frame.get_data()), time.monotonic())
+                stamp, depth, color = frame.get_timestamp() / 1000, np.array(frame.get_data()), frames.get_color_frame()
+                is_near = color and abs(color.get_timestamp() / 1000 - stamp) <= LONGEST_LAG
+                yield Stamped(stamp, Rgbd(depth, np.array(color.get_data())) if is_near else depth, time.monotonic())
         except RuntimeError as error:
             raise HandfitError(f"The RealSense stopped ({error}). Check its cable.") from error
         finally:

@@ -1,4 +1,7 @@
-"""A GIF or MP4 of the tracked skeleton over the depth: the whole scene, and a close-up beside it."""
+"""A GIF or MP4 of the tracked skeleton over the depth: the whole scene, and a close-up beside it.
+
+The close-up is of the colour image if there is one, so it also shows how well that is registered.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +19,18 @@ from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import DIGIT_JOINTS, WRIST, center_of
 from handfit.hand.state import Frame, HandState
 from handfit.io.export.even_rate import LONGEST_PAUSE
+from handfit.tracking.color.frame import ColorFrame
+from handfit.tracking.color.view import ColorImage, picture_of, view_toward
 
 _HEIGHT = 320
 _GRAYS = 32
 _DIGIT_COLORS = [(255, 90, 80), (255, 190, 40), (70, 220, 100), (60, 170, 255), (215, 120, 255)]
 _PALETTE = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
 _PALETTE[: _GRAYS + 5, 1:] = [*np.linspace(0, [255] * 3, _GRAYS), *_DIGIT_COLORS]
+_LEVELS, _FIRST_COLOR = 6, _GRAYS + 5  # of each channel of a colour image, and where they start in the palette
+_PALETTE[_FIRST_COLOR:][: _LEVELS**3, 1:] = np.indices((_LEVELS,) * 3).reshape(3, -1).T * 255 // (_LEVELS - 1)
+_DITHER = np.tile((np.array([[0, 2], [3, 1]], np.float32) + 0.5) / 4, (_HEIGHT // 2, _HEIGHT // 2))[..., None]
+_CLOSE_UP = 1.4  # hand lengths
 _WHITE = _GRAYS - 1
 _SHORTEST_DELAY, _LONGEST_DELAY = 2, 200  # hundredths of a second; browsers slow down a GIF that asks for less
 _H264 = {"preset": "ultrafast", "crf": "24"}
@@ -47,6 +56,14 @@ def _draw_hand(panel: Image.Image, hand: HandState, pixels: Array, dot: float) -
             pen.ellipse([*(pixels[joint] - dot), *(pixels[joint] + dot)], color if hand.seen[joint] else 0, color)
 
 
+def _color_close_up(image: ColorImage, hand: HandState, center: Array) -> tuple[Image.Image, Array]:
+    """The panel, and the joints' pixels in it."""
+    view = view_toward(image, center, np.array([0, -1.0, 0]), _CLOSE_UP / 2 * hand.shape.hand_length / center[2])
+    levels = (picture_of(image, view, _HEIGHT) * (_LEVELS - 1) + _DITHER).astype(np.uint8)
+    rows = _FIRST_COLOR + (levels[..., 0] * _LEVELS + levels[..., 1]) * _LEVELS + levels[..., 2]
+    return Image.fromarray(rows).copy(), (view.project(hand.joints) / view.half_size + 1) * _HEIGHT / 2
+
+
 def draw_overlay(frame: Frame, camera: Camera, mirrored: bool = False) -> Image.Image:
     """Its pixels are rows of the palette."""
     assert frame.depth is not None
@@ -65,11 +82,15 @@ def draw_overlay(frame: Frame, camera: Camera, mirrored: bool = False) -> Image.
         for hand in frame.hands[::-1]:
             pixels = intrinsics.project(hand.joints) + 0.5
             _draw_hand(whole, hand, zoom * pixels, 1.5)
-        side = min(1.4 * hand.shape.hand_length * intrinsics.fx / center[2], 2 * width)
-        corner = intrinsics.project(center) + 0.5 - side / 2
-        box = (*corner.tolist(), *(corner + side).tolist())
-        close = scene.transform((_HEIGHT, _HEIGHT), Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
-        _draw_hand(close, hand, (pixels - corner) * _HEIGHT / side, 3.5)
+        if frame.picture is not None and (color := ColorFrame(frame.picture, camera, mirrored).image):
+            close, pixels = _color_close_up(color, hand, center)
+        else:
+            side = min(_CLOSE_UP * hand.shape.hand_length * intrinsics.fx / center[2], 2 * width)
+            corner = intrinsics.project(center) + 0.5 - side / 2
+            box = (*corner.tolist(), *(corner + side).tolist())
+            close = scene.transform((_HEIGHT, _HEIGHT), Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
+            pixels = (pixels - corner) * _HEIGHT / side
+        _draw_hand(close, hand, pixels, 3.5)
         picture.paste(close, (whole.width, 0))
         caption = "; ".join(f"{hand.side} hand, confidence {hand.confidence:.2f}" for hand in frame.hands)
     picture.paste(whole)

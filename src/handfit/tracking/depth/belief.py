@@ -23,6 +23,7 @@ class Belief:
         self._start = settings.offset + settings.detector_weight * detector_log_odds
         self._start += settings.known_size * (known_length is not None)
         self._mean, self._frames, self.log_odds = 0.0, 0, -math.inf
+        self._is_seen_in_color = False
         self._views: list[Array] = []
 
     def add(self, hypothesis: Hypothesis) -> None:
@@ -30,6 +31,7 @@ class Belief:
         score = own.presence_weight * keypoints.presence_log_odds + own.confidence_weight * hypothesis.confidence
         score += own.size_weight * abs(math.log(keypoints.detection.length / self._length))
         self._frames += 1
+        self._is_seen_in_color |= keypoints.has_landmarks
         self._mean += (score - self._mean) / min(self._frames, own.max_views)
         if (
             len(self._views) <= own.max_views
@@ -40,3 +42,4 @@ class Belief:
             if all(math.dist(place, view) > own.view_distance for view in self._views):
                 self._views.append(place)
         self.log_odds = self._start + self._mean + own.view_gain * max(len(self._views) - 1, 0)
+        self.log_odds += own.color * self._is_seen_in_color

@@ -12,7 +12,8 @@ import numpy as np
 from handfit.core.compiled import Array, helper, kernel
 from handfit.geometry.cones import f32
 from handfit.geometry.intrinsics import DepthImage, Intrinsics, in_range, pixel_of, ray_through
-from handfit.geometry.vectors import advanced, clamped, cross, dot, length, row, scaled
+from handfit.geometry.transform import view_axes
+from handfit.geometry.vectors import advanced, clamped, dot, row
 from handfit.hand.pose import Side
 
 KEYPOINT_CROP_SIZE = 96  # pixels
@@ -47,22 +48,9 @@ class Patch(NamedTuple):
     source: Array  # (size, size) flat index of the image's pixel, or OUTSIDE
 
 
-@kernel
-def crop_axes(center: Array, up: Array, mirror: float) -> Array:
-    forward = (center[0], center[1], center[2])
-    forward = scaled(forward, 1.0 / length(forward))
-    right = cross(forward, (up[0] + 1e-9, up[1] + 2e-9, up[2]))
-    right = scaled(right, 1.0 / length(right))
-    down = cross(forward, right)
-    axes = np.empty((3, 3))
-    for i in range(3):
-        axes[0, i], axes[1, i], axes[2, i] = mirror * right[i], down[i], forward[i]
-    return axes
-
-
 def crop_around(center: Array, up: Array, half_size: float, side: Side = "right") -> Crop:
     """The crop whose top is toward `up`."""
-    return Crop(crop_axes(center, up, 1.0 if side == "right" else -1.0), math.hypot(*center), float(half_size))
+    return Crop(view_axes(center, up, 1.0 if side == "right" else -1.0), math.hypot(*center), float(half_size))
 
 
 @helper

@@ -6,6 +6,7 @@ from typing import Literal
 
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
+from handfit.core.pictures import Picture
 from handfit.core.validation import Name, checked, loaded
 from handfit.geometry.camera import Camera
 from handfit.hand.pose import HandChoice
@@ -15,9 +16,12 @@ from handfit.hand.state import HandState
 from handfit.tracking.base import Tracker
 from handfit.tracking.capacitive.electrodes import body_of, usual_grip
 from handfit.tracking.capacitive.layout import Controller
+from handfit.tracking.color.frame import ColorFrame
+from handfit.tracking.color.networks import load_networks
+from handfit.tracking.depth.color_guide import ColorGuide, ColorUse
 from handfit.tracking.depth.held_object import HeldMethod
 from handfit.tracking.depth.identity import Identities
-from handfit.tracking.depth.loop import TrackingLoop, update_loops
+from handfit.tracking.depth.loop import Images, TrackingLoop, update_loops
 from handfit.tracking.depth.method import FitMethod, ObjectPose
 from handfit.tracking.depth.particle.options import ParticleSettings
 from handfit.tracking.depth.particle.particle_method import ParticleMethod
@@ -73,11 +77,12 @@ class DepthTracker(Tracker):
         if profile is not None and self._hand != "auto":
             profile = profile.of(self._hand)
         identities = Identities(profile, lock_shape, fit.shape_estimator, fit.settings.identity)
-        self._loop = TrackingLoop(fit, self._hand, identities, None)
+        self._loop = TrackingLoop(fit, self._hand, identities, None, ColorGuide(fit.settings.color))
 
     def _rewind(self) -> None:
         loop = self._loop
-        self._loop = TrackingLoop(copy.copy(loop.method), self._hand, loop.identities.replayed(), loop.first_side)
+        identities, color = loop.identities.replayed(), loop.color.copied(is_reset=True)
+        self._loop = TrackingLoop(copy.copy(loop.method), self._hand, identities, loop.first_side, color)
 
     @property
     def profile(self) -> Profile | None:
@@ -114,32 +119,48 @@ class DepthTracker(Tracker):
         """The controller's pose in the last frame, or None without one."""
         return None if self._loop.track is None else self._loop.track.hypothesis.held
 
-    def update(self, depth: Array, time_s: float | None = None) -> HandState | None:
+    @property
+    def color_use(self) -> ColorUse:
+        """What has been made of colour so far."""
+        return self._loop.color.use
+
+    def _images(self, depth: Array, color: Picture | None = None) -> Images:
+        image = self.camera.image(depth, self.mirrored)
+        if color is None:
+            return Images(image, None)
+        load_networks()
+        return Images(image, ColorFrame(color, self.camera, self.mirrored))
+
+    def update(self, depth: Array, time_s: float | None = None, *, color: Picture | None = None) -> HandState | None:
         """Track one frame.
 
         Args:
             depth: (height, width) integers in the camera's unit, or float metres.
             time_s: The frame's time in seconds. Without it, frames are evenly spaced at the camera's rate, or at 30 Hz.
+            color: (height, width, 3) uint8 RGB of the same moment, from `camera.color` or else registered to the depth.
+                Or a function that gives it, which is called only if it is needed. It needs `handfit fetch-models`.
 
         Returns:
             The hand, or None with the reason in `status`.
         """
-        return self.update_together([self], depth, time_s)[0]
+        return self.update_together([self], depth, time_s, color=color)[0]
 
-    def track_backward(self, earlier: Iterable[tuple[float, Array]]) -> Iterator[HandState]:
+    def track_backward(
+        self, earlier: Iterable[tuple[float, Array] | tuple[float, Array, Picture | None]]
+    ) -> Iterator[HandState]:
         """Follow the hand of the last frame back through frames in which it had not yet been found.
 
         Args:
-            earlier: The time in seconds and the depth of each frame before the last, the latest first.
+            earlier: The time in seconds, the depth and any colour of each frame before the last, the latest first.
 
         Returns:
             The hand in each, until it is lost. The particle methods give none.
         """
-        return self._loop.backward((time_s, self.camera.image(depth, self.mirrored)) for time_s, depth in earlier)
+        return self._loop.backward((frame[0], self._images(*frame[1:])) for frame in earlier)
 
     @staticmethod
     def update_together(
-        trackers: Sequence[DepthTracker], depth: Array, time_s: float | None = None
+        trackers: Sequence[DepthTracker], depth: Array, time_s: float | None = None, *, color: Picture | None = None
     ) -> list[HandState | None]:
         """Track one frame with a tracker for each hand. None of them picks up a hand that another follows.
 
@@ -147,14 +168,15 @@ class DepthTracker(Tracker):
             trackers: Trackers of one camera, each for its own side.
             depth: As in `update`.
             time_s: As in `update`.
+            color: As in `update`.
 
         Returns:
             Each tracker's hand, or None.
         """
-        image = trackers[0].camera.image(depth, trackers[0].mirrored)
+        images = trackers[0]._images(depth, color)
         for tracker in trackers:
             tracker._clock.advance(time_s)
-        hands = update_loops([tracker._loop for tracker in trackers], image, trackers[0]._clock.time_s)
+        hands = update_loops([tracker._loop for tracker in trackers], images, trackers[0]._clock.time_s)
         for tracker in trackers:
             tracker.status = tracker._loop.status
         return hands

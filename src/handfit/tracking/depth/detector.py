@@ -13,7 +13,10 @@ from handfit.core.compiled import Array, helper, kernel
 from handfit.core.inference import Network, shipped_network
 from handfit.geometry.intrinsics import DepthImage, depth_at, ray_through
 from handfit.geometry.vectors import clamped, scaled
+from handfit.hand.bones import hand_length_of
+from handfit.hand.pose import center_of, heading_of
 from handfit.hand.shape import AVERAGE_LENGTH
+from handfit.tracking.color.lifting import LiftedHand
 from handfit.tracking.depth.settings import DetectorSettings
 
 PITCH = 0.0075  # metres between a level's pixels, at its own distance
@@ -32,6 +35,11 @@ class Detection(NamedTuple):
     heading: Array  # from the wrist toward the knuckles
     length: float  # of the hand
     log_odds: float = math.inf  # the detector's; infinite for a hand that is already tracked
+    lifted: LiftedHand | None = None  # if it was found in colour
+
+    @classmethod
+    def of(cls, joints: Array) -> Detection:
+        return cls(center_of(joints), heading_of(joints), hand_length_of(joints))
 
 
 class Level(NamedTuple):

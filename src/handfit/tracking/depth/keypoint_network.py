@@ -9,16 +9,22 @@ from handfit.core.compiled import Array, kernel
 from handfit.core.inference import shipped_network
 from handfit.geometry.intrinsics import DepthImage, pixel_of
 from handfit.geometry.vectors import row
-from handfit.hand.bones import PARENTS
-from handfit.hand.pose import JOINT_COUNT, Side, center_of, heading_of
-from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
-from handfit.tracking.depth.crop import KEYPOINT_CROP_SIZE, KEYPOINT_HALF_SIZE, Crop, Patch, crop_around, cut, features
+from handfit.hand.pose import Side
+from handfit.hand.shape import AVERAGE_LENGTH
+from handfit.optim.costs.landmarks import NO_LANDMARKS, LandmarkCost
+from handfit.tracking.depth.crop import (
+    KEYPOINT_CROP_SIZE,
+    KEYPOINT_HALF_SIZE,
+    Crop,
+    Patch,
+    crop_around,
+    cut,
+    features,
+)
 from handfit.tracking.depth.detector import Detection
 from handfit.tracking.depth.settings import DepthSettings, KeypointSettings
 
-_LINKS = np.eye(JOINT_COUNT)[1:] - np.eye(JOINT_COUNT)[PARENTS[1:]]  # from each joint's parent to it
-_AVERAGE = Shape.average().values
-_AVERAGE_LINKS = float(_AVERAGE[BONES].sum() + np.linalg.norm(_AVERAGE[BASES].reshape(5, 3), axis=1).sum())
+_NOWHERE = np.zeros((KEYPOINT_CROP_SIZE, KEYPOINT_CROP_SIZE), bool)
 
 
 @kernel
@@ -44,6 +50,22 @@ class Keypoints(NamedTuple):
     digits: Array  # (5,) log-odds that each digit is there, hidden or not
     presence_log_odds: float  # that this is a hand
     side_log_odds: float  # that it is of `side` and not of the other
+    landmarks: LandmarkCost = NO_LANDMARKS  # from colour
+    background: Array = _NOWHERE  # true where colour shows that the patch has neither the hand nor what could hide it
+
+    @property
+    def has_landmarks(self) -> bool:
+        return self.landmarks is not NO_LANDMARKS
+
+    @property
+    def in_camera(self) -> Array:
+        """The joints (21, 3) in the depth camera's frame."""
+        return self.joints @ self.crop.crop_from_camera
+
+    @property
+    def scale(self) -> float:
+        """The size that the hand was cropped for, against the average."""
+        return self.crop.half_size / (KEYPOINT_HALF_SIZE * AVERAGE_LENGTH)
 
     @property
     def presence(self) -> float:
@@ -51,14 +73,11 @@ class Keypoints(NamedTuple):
 
     def is_within(self, image: DepthImage, settings: KeypointSettings) -> bool:
         """A hand that the image's edge cuts looks smaller than it is."""
-        return _fraction_in_view(image, self.joints @ self.crop.crop_from_camera) > settings.min_in_view
+        return _fraction_in_view(image, self.in_camera) > settings.min_in_view
 
     @property
     def detection(self) -> Detection:
-        joints = self.joints @ self.crop.crop_from_camera
-        offsets = _LINKS @ joints
-        links = np.sqrt(np.vecdot(offsets, offsets)).sum()
-        return Detection(center_of(joints), heading_of(joints), AVERAGE_LENGTH * links / _AVERAGE_LINKS)
+        return Detection.of(self.in_camera)
 
 
 def estimate_keypoints(image: DepthImage, around: Detection, side: Side) -> Keypoints:

@@ -1,8 +1,11 @@
 """The one tracking loop of every depth method: detection, prediction, side, loss and recovery."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 from handfit.core.compiled import Array
 from handfit.geometry.intrinsics import DepthImage
@@ -10,7 +13,10 @@ from handfit.hand.pose import SIDES, HandChoice, Side, other_side
 from handfit.hand.profile import Profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
+from handfit.tracking.color.frame import ColorFrame
 from handfit.tracking.depth.belief import Belief
+from handfit.tracking.depth.color_cue import with_landmarks
+from handfit.tracking.depth.color_guide import ColorGuide
 from handfit.tracking.depth.detector import Detection, detect_hands
 from handfit.tracking.depth.hand_track import Track
 from handfit.tracking.depth.identity import Identities, SizeMonitor
@@ -19,10 +25,18 @@ from handfit.tracking.depth.method import FitMethod, Hypothesis
 from handfit.tracking.depth.settings import SideSettings
 
 
+class Images(NamedTuple):
+    depth: DepthImage
+    color: ColorFrame | None
+
+
 class TrackingLoop:
     """Follows one hand by any method. `expected_side` is the side to favour."""
 
-    def __init__(self, method: FitMethod, hand: HandChoice, identities: Identities, expected_side: Side | None) -> None:
+    def __init__(
+        self, method: FitMethod, hand: HandChoice, identities: Identities, expected_side: Side | None, color: ColorGuide
+    ) -> None:
+        self.color = color
         self.method, self._settings, self._hand, self.identities = method, method.settings, hand, identities
         self._expected_side = expected_side if hand == "auto" else hand
         self.track: Track | None = None
@@ -35,15 +49,19 @@ class TrackingLoop:
         self._sizes = SizeMonitor(self._settings.identity)
         self._frames, self._bystander_time = 0, -math.inf
 
-    def update(self, image: DepthImage, time_s: float, occupied: Sequence[Array]) -> HandState | None:
+    def update(self, images: Images, time_s: float, occupied: Sequence[Array]) -> HandState | None:
         """`occupied` holds the centres of hands that are not to be picked up."""
+        image = images.depth
+        self.color.advance(images.color)
         self._frames, self.refused_length, track = self._frames + 1, None, self.track
         if (shapes := self.identities.advance(time_s)) and track:
             track.shapes = shapes
         if track is not None and not (self._follow(track, image, time_s) and self._hand in ("auto", track.hand.side)):
             self._lost = track if self._is_sure_of_side(track) else self._lost
             self._bystander_time, track = time_s, None
-        self.track = track = self._detect(image, time_s, occupied) if track is None else self._recover(track, image)
+        if track is not None:
+            track = self._seen_in_color(track, image, occupied) or self._recover(track, image)
+        self.track = track = track or self._detect(image, time_s, occupied)
         if track is None:
             return None
         if track is not self._latest:
@@ -62,13 +80,16 @@ class TrackingLoop:
         self.status = f"tracking a {track.hand.side} hand"
         return track.hand
 
-    def backward(self, earlier: Iterable[tuple[float, DepthImage]]) -> Iterator[HandState]:
+    def backward(self, earlier: Iterable[tuple[float, Images]]) -> Iterator[HandState]:
         """The tracked hand in the frames before this one, the latest first, until it is lost. Nothing is learned."""
         if self.track is None or not self.method.is_reversible:
             return
         track, side = self.track.reversed(), self.track.hand.side
-        for time_s, image in earlier:
-            if not self._follow(track, image, time_s) or track.hand.side != side:
+        loop = copy.copy(self)
+        loop.color = self.color.copied()
+        for time_s, (image, color) in earlier:
+            loop.color.advance(color)
+            if not loop._follow(track, image, time_s) or track.hand.side != side:
                 return
             yield track.hand
 
@@ -101,9 +122,7 @@ class TrackingLoop:
         """The candidate in this frame, and then a new track from each of the best detections."""
         own, lost = self._settings.start, self._lost
 
-        def is_free(center: Array, length: float) -> bool:
-            return all(math.dist(center, other) > own.occupied_distance * length for other in occupied)
-
+        is_free = partial(self._is_free, occupied)
         if (
             candidate
             and self._follow(candidate, image, time_s)
@@ -115,10 +134,23 @@ class TrackingLoop:
         detections = [
             each for each in detections if each.log_odds > own.min_log_odds and is_free(each.center, each.length)
         ]
-        detections = detections[: own.max_detections]
+        detections = [*self.color.detections(image, is_free), *detections[: own.max_detections]]
         # The hand that is meant is the one that was lost, or else the one that is held toward the camera.
         detections.sort(key=lambda each: math.dist(each.center, lost.center) if lost else each.center[2])
         yield from filter(None, (self._initialize(image, time_s, each, self._expected_side) for each in detections))
+
+    def _is_free(self, occupied: Sequence[Array], center: Array, length: float) -> bool:
+        return all(math.dist(center, other) > self._settings.start.occupied_distance * length for other in occupied)
+
+    def _seen_in_color(self, doubted: Track, image: DepthImage, occupied: Sequence[Array]) -> Track | None:
+        """A hand elsewhere, in place of a track that colour doubts."""
+        if not self.color.doubts(doubted.center):
+            return None
+        for detection in self.color.detections(image, partial(self._is_free, [*occupied, doubted.center])):
+            track = self._initialize(image, doubted.time_s, detection, self._expected_side)
+            if track and track.belief.log_odds > self._settings.belief.sure and self._hand in ("auto", track.hand.side):
+                return track
+        return None
 
     def _is_bystander(self, track: Track, lost: Track) -> bool:
         """A hand of the other side that was already in view when the tracked one was lost."""
@@ -135,6 +167,7 @@ class TrackingLoop:
         if max(each.presence for each in rough) < own.min_presence:
             return None
         sides = [estimate_keypoints(image, each.detection, each.side) for each in rough]
+        sides = self.color.at_start(image, detection, sides)
         likelier = max(sides, key=lambda each: each.side_log_odds)
         length, known = likelier.detection.length, self.identities.for_side(known, likelier.side, time_s) or known
         is_known_size = known is not None and abs(math.log(length / known.shape.hand_length)) <= own.other_size
@@ -163,13 +196,19 @@ class TrackingLoop:
         """Move a track on to this frame. False means that the hand is lost."""
         settings, side, prediction = self._settings, track.hand.side, track.predict(time_s)
         around = Detection(track.center + prediction.translation, track.heading, track.shapes.shape.hand_length)
+        self.color.start_look(track.hand, prediction.translation, time_s)
         around, keypoints = estimate_centered(image, around, side, settings)
+        keypoints = with_landmarks(keypoints, landmarks := self.color.landmarks(keypoints), settings.color.match)
+        if self._is_sure_of_side(track):  # until then, both sides are judged by the same kind of mask
+            keypoints = self.color.segmented(keypoints)
         if keypoints.presence < settings.recovery.min_confidence:
             return False
         hypothesis = self.method.track(image, keypoints, track.shapes, prediction)
         log_odds = min(keypoints.side_log_odds, settings.side.max_per_source)
         if not self._is_sure_of_side(track):
-            mirrored = estimate_keypoints(image, around, other_side(side))
+            mirrored = with_landmarks(
+                estimate_keypoints(image, around, other_side(side)), landmarks, settings.color.match
+            )
             other = self.method.initialize(image, mirrored, track.shapes)
             log_odds = _side_log_odds(hypothesis, other, settings.side)
             hypothesis = other if track.side_log_odds + log_odds < 0 else hypothesis
@@ -197,6 +236,7 @@ class TrackingLoop:
         """A new appearance may be another person's, so it is measured apart from the shape that it is tracked on."""
         latest, self._latest, known = self._latest, track, self.identities.current
         self._sizes = SizeMonitor(self._settings.identity)
+        self.color.begin(track.center)
         if not (self.identities.can_compare and self.method.measures_shape):
             return
         if track.shapes is not known:
@@ -243,10 +283,10 @@ def _side_log_odds(first: Hypothesis, second: Hypothesis, settings: SideSettings
     return log_odds
 
 
-def update_loops(loops: Sequence[TrackingLoop], image: DepthImage, time_s: float) -> list[HandState | None]:
+def update_loops(loops: Sequence[TrackingLoop], images: Images, time_s: float) -> list[HandState | None]:
     """One frame for each hand's loop. If two come to follow one hand, the less confident one drops it."""
     hands = [
-        loop.update(image, time_s, [other.track.center for other in loops if other is not loop and other.track])
+        loop.update(images, time_s, [other.track.center for other in loops if other is not loop and other.track])
         for loop in loops
     ]
     for first, second in combinations(range(len(loops)), 2):

@@ -9,7 +9,6 @@ from handfit.geometry.cones import f32
 from handfit.geometry.intrinsics import DepthImage, depth_at, ray_through
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import dot, length, minus, scaled, transformed
-from handfit.hand.shape import AVERAGE_LENGTH
 from handfit.optim.costs.collisions import CollisionCost
 from handfit.optim.costs.free_space import FreeSpaceCost
 from handfit.optim.costs.keypoints import KeypointCost
@@ -18,7 +17,7 @@ from handfit.optim.costs.points import PointCost
 from handfit.optim.costs.pose_prior import PosePriorCost, free_hand_prior
 from handfit.optim.costs.silhouette import SilhouetteCost
 from handfit.optim.equations import CostTerm
-from handfit.tracking.depth.crop import KEYPOINT_HALF_SIZE, MASK_STRIDE, OUTSIDE, Crop, Patch
+from handfit.tracking.depth.crop import MASK_STRIDE, OUTSIDE, Crop, Patch
 from handfit.tracking.depth.keypoint_network import Keypoints
 from handfit.tracking.depth.settings import CostSettings
 
@@ -117,7 +116,7 @@ def _points_near(points: Array, joints: Array, reach: float, most: int) -> Array
 
 
 @kernel
-def _silhouette_distances(crop: Crop, patch: Patch, mask: Array, farthest: float) -> Array:
+def _silhouette_distances(crop: Crop, patch: Patch, mask: Array, background: Array, farthest: float) -> Array:
     """Signed pixels to the background: where the hand is neither seen, nor occluded, nor missed by the sensor."""
     size = len(patch.depth)
     seeds, distances = np.zeros((2, size, size), np.float32), np.empty((2, size, size), np.float32)
@@ -128,7 +127,7 @@ def _silhouette_distances(crop: Crop, patch: Patch, mask: Array, farthest: float
                 is_background = patch.source[i, j] != OUTSIDE and log_odds < 0.0
             else:
                 is_background = depth > crop.distance + crop.half_size or (depth > farthest and log_odds < 0.0)
-            seeds[1 if is_background else 0, j, i] = size
+            seeds[1 if is_background or background[i, j] else 0, j, i] = size
     _distance_transform(seeds[0], distances[0])
     _distance_transform(seeds[1], distances[1])
     signed = distances[0]
@@ -142,9 +141,9 @@ def measure_frame(image: DepthImage, keypoints: Keypoints, settings: CostSetting
     """The terms are measured in the crop's virtual camera. Their world is the depth camera's frame."""
     crop, patch, mask = keypoints.crop, keypoints.patch, keypoints.mask
     extrinsics, intrinsics = RigidTransform.from_rotation(crop.crop_from_camera), crop.intrinsics(len(patch.depth))
-    scale = crop.half_size / (KEYPOINT_HALF_SIZE * AVERAGE_LENGTH)
+    scale = keypoints.scale
     points = masked_points(image, crop, patch, mask, settings.flying_step)
-    distances = _silhouette_distances(crop, patch, mask, float(keypoints.joints[:, 2].max()))
+    distances = _silhouette_distances(crop, patch, mask, keypoints.background, float(keypoints.joints[:, 2].max()))
     keypoint_sds = settings.keypoint_sd_factor * keypoints.errors[:, [0, 0, 1]] + scale * settings.keypoint_sd_floor
     repeats = max(intrinsics.fx / image.intrinsics.fx, 1.0)  # of a coarse sensor's pixel along the crop
     loss_scale = scale * settings.silhouette_loss_scale
@@ -159,6 +158,7 @@ def measure_frame(image: DepthImage, keypoints: Keypoints, settings: CostSetting
             FreeSpaceCost(extrinsics, intrinsics, patch.depth, distances, scale * settings.free_space_sd, loss_scale),
             ObstacleCost(extrinsics, obstacles, scale * settings.obstacle_sd, settings.obstacle_margin, loss_scale),
             CollisionCost(),
+            keypoints.landmarks,
         ),
         scale,
     )

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from math import radians
 from typing import NamedTuple
 
+from handfit.tracking.color.settings import ColorSettings
+
 
 @dataclass(frozen=True)
 class DetectorSettings:
@@ -117,6 +119,7 @@ class BeliefSettings:
     size_weight: float = -1.0  # of the absolute log of its length over the known or the average one
     offset: float = -9.0
     known_size: float = 1.5  # added for a hand of the size that is known
+    color: float = 5.5  # added once colour has seen the hand too, on top of what that adds to the presence
     view_distance: float = 0.015  # by which the hand's points must have moved for a frame to be a new view
     view_gain: float = 0.25  # for each new view
     max_views: int = 8
@@ -256,6 +259,7 @@ class DepthSettings:
     shape: ShapeSettings = ShapeSettings()
     prior: PriorSettings = PriorSettings()
     held: HeldSettings = HeldSettings()
+    color: ColorSettings = ColorSettings()  # noqa: RUF009
 
 
 BARE_HAND = DepthSettings()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from handfit.core.compiled import Array
+from handfit.core.pictures import Picture
 from handfit.core.validation import Name, check_range, checked, loaded
 from handfit.geometry.camera import Camera
 from handfit.geometry.transform import RigidTransform
@@ -129,14 +130,15 @@ class FusedTracker(Tracker):
         if (profile := self.depth_tracker.profile) is not None:
             (self.controller_tracker.adopt if self._has_profile else self.controller_tracker.combine_with)(profile)
 
-    def see(self, depth: Array, time_s: float) -> None:
+    def see(self, depth: Array, time_s: float, *, color: Picture | None = None) -> None:
         """Take in one depth frame.
 
         Args:
             depth: (height, width) integers in the camera's unit, or float metres.
             time_s: The frame's time in seconds, on the controller's clock.
+            color: As in `DepthTracker.update`.
         """
-        if (view := view_of(self.depth_tracker, depth, time_s)) is None:
+        if (view := view_of(self.depth_tracker, depth, time_s, color)) is None:
             return
         is_joined = bool(self._views) and time_s - self._views[-1].time_s < LONGEST_GAP
         self._views = [*(old for old in self._views if is_joined and time_s - old.time_s < _VIEW_SECONDS), view]

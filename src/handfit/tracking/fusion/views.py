@@ -6,6 +6,7 @@ import numpy as np
 
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
+from handfit.core.pictures import Picture
 from handfit.geometry.transform import RigidTransform
 from handfit.hand.state import HandState
 from handfit.tracking.capacitive.layout import Controller
@@ -21,9 +22,9 @@ class View(NamedTuple):
     sees_rotation: bool
 
 
-def view_of(tracker: DepthTracker, depth: Array, time_s: float) -> View | None:
+def view_of(tracker: DepthTracker, depth: Array, time_s: float, color: Picture | None = None) -> View | None:
     """Track one frame with a tracker that was given the controller."""
-    if (hand := tracker.update(depth, time_s)) is None or (held := tracker.held_object) is None:
+    if (hand := tracker.update(depth, time_s, color=color)) is None or (held := tracker.held_object) is None:
         return None
     transform, is_rotation_seen = held
     return View(time_s, transform, hand.transformed(transform.inverse), is_rotation_seen)

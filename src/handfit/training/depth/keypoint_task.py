@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from handfit.core.compiled import Array, kernel
+from handfit.geometry.transform import view_axes
 from handfit.geometry.vectors import length, row, scaled, transformed
 from handfit.hand.pose import THUMB_TIP, heading_of
 from handfit.tracking.depth.crop import (
@@ -15,7 +16,6 @@ from handfit.tracking.depth.crop import (
     MASK_STRIDE,
     OUTSIDE,
     Crop,
-    crop_axes,
     cut,
     features,
 )
@@ -37,7 +37,7 @@ def _fill(rng: np.random.Generator, renders: Array, chosen: Array, views: Array,
     planes, joints, masks = batch
     for index in range(len(chosen)):
         image, view = cut_off(rng, renders[chosen[index]]), views[index]
-        crop = Crop(crop_axes(view[:3], view[3:6], view[7]), length(row(views, index)), view[6])
+        crop = Crop(view_axes(view[:3], view[3:6], view[7]), length(row(views, index)), view[6])
         for joint in range(joints.shape[1]):
             x, y, z = transformed(crop.crop_from_camera, row(joints[index], joint))
             joints[index, joint] = scaled(

@@ -1,0 +1,1 @@
+"""Hands in a colour image, by MediaPipe's published networks."""
