@@ -13,7 +13,7 @@ import handfit
 from handfit.simulate import recording, take
 
 SECTIONS = {
-    "Whole recordings": "track Run Summary Poses HandPoses load_poses write_outputs evaluate",
+    "Whole recordings": "track Run Summary Poses HandPoses load_poses write_outputs evaluate locate",
     "Measures of movement": "measures range_of_motion total_active_motion aperture tapping report Report",
     "Trackers": "Tracker DepthTracker ControllerTracker FusedTracker ParticleSettings ObjectPose Estimate",
     "Hands": "Frame HandState Uncertainty Information Pose OpenXRJoints Shape Profile load_profile save_profile",

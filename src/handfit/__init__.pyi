@@ -34,6 +34,7 @@ from .io.storage.dataset import Take as Take
 from .io.streaming.sender import Sender as Sender
 from .physics.playground import Playground as Playground
 from .physics.scenes import Box as Box
+from .pipeline.locate import locate as locate
 from .pipeline.outputs import write_outputs as write_outputs
 from .pipeline.probe import ProbeResult as ProbeResult
 from .pipeline.probe import probe as probe

@@ -8,8 +8,7 @@ from support import random_hand
 from handfit.analysis.evaluation import compare
 from handfit.geometry.cones import skin_distances
 from handfit.geometry.transform import RigidTransform, quaternions
-from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.mesh import surface_mesh
+from handfit.hand.mesh import skinned_surface
 from handfit.hand.surface import CONES, rig_of
 from handfit.tracking.smoothing import Smoother
 
@@ -40,13 +39,17 @@ def test_quaternions_agree_with_scipy():
     assert quaternions(turns.as_matrix()) == pytest.approx(turns.as_quat(canonical=True))
 
 
-def test_mesh_lies_on_the_surface_and_faces_outward():
-    hand = random_hand(2, "left")
-    spheres = forward_kinematics(rig_of(hand.shape), hand.pose).spheres
-    mesh = surface_mesh(spheres)
-    assert skin_distances(mesh.vertices.T.astype(np.float32, order="C"), spheres, CONES).max() < 0.001
-    first, second, third = mesh.vertices[mesh.faces].transpose(1, 0, 2)
-    assert np.vecdot(np.cross(second - first, third - first), mesh.normals[mesh.faces].sum(axis=1)).min() > -1e-12
+@pytest.mark.parametrize("seed", range(6))
+def test_the_surface_is_one_closed_skin_on_the_model_and_faces_outward(seed):
+    surface = skinned_surface(rig_of(random_hand(seed).shape))
+    edges = np.c_[surface.faces.ravel(), np.roll(surface.faces, 1, axis=1).ravel()]
+    assert len(np.unique(edges, axis=0)) == len(edges)
+    assert np.array_equal(np.unique(edges, axis=0), np.unique(edges[:, ::-1], axis=0))
+    assert len(surface.vertices) - len(edges) // 2 + len(surface.faces) == 2  # Euler's number of a ball
+    assert 1e-4 < np.linalg.det(surface.vertices[surface.faces]).sum() / 6 < 7e-4  # cubic metres
+    gaps = skin_distances(surface.vertices.T.astype(np.float32, order="C"), surface.bound.spheres, CONES)
+    assert np.median(np.abs(gaps)) < 0.0006
+    assert np.abs(gaps).max() < 0.008
 
 
 def smoothed_angles(angles):

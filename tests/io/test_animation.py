@@ -86,7 +86,10 @@ def test_the_skin_follows_its_bones(tmp_path):
         for vertex, weight in bone["weights"]:
             posed[vertex] += weight * (matrix[:3, :3] @ rest[vertex] + matrix[:3, 3])
     spheres = forward_kinematics(rig_of(hand.shape), hand.pose).spheres
-    assert skin_distances(posed.T.astype(np.float32, order="C"), spheres, CONES).max() < 0.001
+    gaps = np.abs(skin_distances(posed.T.astype(np.float32, order="C"), spheres, CONES))
+    assert np.median(gaps) < 0.001
+    assert gaps.max() < 0.016  # inside, where digits overlap
+    assert np.linalg.det(rest[mesh["faces"]]).sum() > 0
 
 
 def test_gaps_keep_their_time_and_hide_the_hand(tmp_path):

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,12 @@ from scipy.spatial.transform import Rotation
 from support import random_hand, udp_receiver, wait_until
 
 from handfit import ANGLE_NAMES, OPENXR_NAMES, Frame, HandfitError, Sender
+from handfit.geometry.transform import RigidTransform
+from handfit.io.devices.addresses import Address
 from handfit.io.streaming import opengloves
+from handfit.io.streaming.vmc import VmcEncoder
+from handfit.physics.scripted_motion import pinching
+from handfit.simulate.take import Script, SimulatedTake
 
 DIGITS = ["Thumb", "Index", "Middle", "Ring", "Little"]
 sides = pytest.mark.parametrize("side", ["left", "right"])
@@ -32,7 +38,7 @@ def unity_hand(hand):
     assert max(map(len, packets)) <= 1472
     messages = [timed.message for packet in packets for timed in OscPacket(packet).messages]
     bones = {m.params[0]: m.params[1:] for m in messages if m.address == "/VMC/Ext/Bone/Pos"}
-    assert len(bones) == 15
+    assert len(bones) == 16
     joints = []
     for digit in DIGITS:
         place, turn = np.zeros(3), Rotation.identity()
@@ -96,9 +102,60 @@ def test_opengloves_over_a_pseudo_terminal():
     with Sender(f"opengloves:{os.ttyname(port)}?max=1023&invert_splay=1&hand=left") as sender:
         sender.send(Frame(0, 0.0, (posed("right"), hand)))
     line = os.read(reader, 4096).decode()
-    assert re.fullmatch(r"(([A-G]|\([A-E]{2,3}\))\d+)+\n", line)
+    assert re.fullmatch(r"(([A-GP]|\([A-E]{2,3}\))\d+)+[H-O]*\n", line)
     values = {key: int(value) for key, value in re.findall(r"([A-G]|\(\w+\))(\d+)", line)}
     assert [values[key] for key in ("B", "(BAC)", "C", "(CAB)", "(BB)", "(DB)")] == [1023, 1023, 0, 0, 512, 767]
+
+
+def avatar_wrist(packets, side):
+    """By forward kinematics from the shoulder, as a receiver with a T-pose does. Also the elbow's bend."""
+    messages = [timed.message for packet in packets for timed in OscPacket(packet).messages]
+    bones = {m.params[0]: np.split(np.array(m.params[1:]), [3]) for m in messages if m.address == "/VMC/Ext/Bone/Pos"}
+    place, turn = np.zeros(3), Rotation.identity()
+    for name in (name for part in ("UpperArm", "LowerArm", "Hand") if (name := side.title() + part) in bones):
+        place, turn = place + turn.apply(bones[name][0]), turn * Rotation.from_quat(bones[name][1])
+    return place, turn, Rotation.from_quat(bones.get(f"{side.title()}LowerArm", [0, (0, 0, 0, 1)])[1]).as_rotvec()
+
+
+@sides
+@pytest.mark.parametrize("arms", [0, 1])
+def test_vmc_turns_the_wrist_and_with_arms_moves_it_for_an_avatar_that_faces_the_camera(side, arms):
+    first = random_hand(4, side)
+    later = first.transformed(RigidTransform(np.eye(3), np.array([0.05, -0.1, -0.08])))
+    encode = VmcEncoder(Address.of(f"vmc://?arms={arms}"), "camera")
+    (start, _, _), (place, turn, bend) = (
+        avatar_wrist([*encode(Frame(0, 0, (h,)), "camera", 0)], side) for h in (first, later)
+    )
+    fingers = turn.apply(unity_hand(later)[0].reshape(-1, 3))
+    assert fingers == pytest.approx(-(later.joints[1:] - later.joints[0]), abs=1e-5)  # y up, and half a turn about it
+    assert place - start == pytest.approx(np.multiply(arms, [-0.05, 0.1, 0.08]), abs=1e-5)
+    assert bend[[0, 2]] == pytest.approx([0, 0], abs=1e-5)
+    assert (bend[1] * (1 if side == "left" else -1) > 0.3) == arms  # forward, and not backward
+
+
+def glove_keys(hands, holds=False):
+    glove = opengloves.Glove(1, holds)
+    lines = [opengloves.alpha_line(glove.reading(hand), 100).decode() for hand in hands]
+    return [{key: int(value or 1) for key, value in re.findall(r"([A-P]|\(\w+\))(\d*)", line)} for line in lines]
+
+
+def test_opengloves_gets_a_grab_from_a_fist_and_a_pinch_from_a_pinch():
+    def curled(fraction):
+        return random_hand(0, angles=fraction * np.radians([-20, 20, 0, 0, *[85, 0, 100, 65] * 4]))
+
+    hands = [curled(0), pinching([0, 0, 0], 0.002), curled(0.6), curled(1), curled(0.6), curled(0.3)]
+    flags = ["".join(flag for flag in "ILM" if flag in keys) for keys in glove_keys(hands)]
+    assert flags == ["", "IM", "", "IL", "IL", ""]
+    assert "I" not in glove_keys([replace(curled(1), inputs={"trigger": 0.0})])[0]
+
+
+def test_opengloves_gets_a_fist_from_a_grip_on_a_controller(controller):
+    frames = SimulatedTake(controller, Script(seed=11, frames=300, movement="open-close")).frames()
+    sent = glove_keys([frame.hands[0] for frame in frames], holds=True)
+    curls = np.array([[keys[letter] for letter in "BCDE"] for keys in sent])
+    assert curls.max(axis=0).min() >= 95
+    assert curls.min(axis=0).max() <= 15
+    assert {"L" in keys for keys in sent} == {True, False}
 
 
 def test_opengloves_pipe_messages(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pythonosc.udp_client import SimpleUDPClient
@@ -5,10 +7,11 @@ from support import random_hand, wait_until
 
 from handfit import Playground
 from handfit.geometry.cones import skin_distances
-from handfit.geometry.transform import RigidTransform
+from handfit.geometry.transform import IDENTITY, RigidTransform
 from handfit.hand.kinematics import forward_kinematics
 from handfit.hand.surface import CONES, rig_of
 from handfit.io.streaming.vmc import VmcTrackers
+from handfit.physics.placement import Placement
 from handfit.physics.scripted_motion import flat, motion_for, pinching
 
 CUBE, FIRM, LIGHT = 0.015, 0.005, 0.0145
@@ -117,3 +120,52 @@ def test_an_outside_tracker_places_a_controller():
     assert trackers.transform("left").translation == pytest.approx([9, 9, -9])
     wait_until(lambda: trackers.transform("right") is None)
     trackers.close()
+
+
+def dragged(world, hand, start, end, seconds):
+    """The handle leaps from one place to the other."""
+    placement = Placement(RigidTransform(np.eye(3), np.array(start)), IDENTITY)
+    for place in (start, end):
+        handle = RigidTransform(np.eye(3), np.array(place))
+        play(world, lambda _, handle=handle: [hand.transformed(placement.toward(handle))], seconds)
+
+
+def test_a_brisk_drag_pushes_a_box_off_the_table_and_a_push_is_no_grasp():
+    world, hand = Playground("carry"), flat("right", np.array([0, 0.07, 0]))
+    dragged(world, hand, [0.15, 0, 0], [0.0, 0, 0], 1)
+    assert world.positions[0, 0] < -0.06
+    assert not world.held.any()
+    dragged(world, hand, [0.0, 0, 0], [-0.5, 0, 0], 2)
+    assert world.positions[0, 1] < -0.5
+
+
+def test_a_hand_that_was_dragged_into_the_table_still_pushes():
+    world, hand = Playground("carry"), flat("right", np.array([0, 0.07, 0]))
+    dragged(world, hand, [0.2, 0, 0], [0.2, -0.08, 0], 0.8)
+    assert world.hands["right"].joints[:, 1].min() > 0
+    dragged(world, hand, [0.2, -0.08, 0], [0.0, -0.08, 0], 1.3)
+    assert world.positions[0, 0] < -0.03
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_hand_in_any_attitude_is_brought_to_a_box_and_lifts_it(side):
+    world, attitude = Playground("pinch"), random_hand(5, side).pose
+
+    def tracked(gap):
+        hand = pinching([0, 0, 0], gap)
+        return replace(hand, pose=attitude._replace(angles=hand.pose.angles))
+
+    away = RigidTransform(np.eye(3), np.array([0, 0.3, 0]))
+    placement = Placement(away, RigidTransform(np.eye(3), -attitude.position))
+    over = placement.handle_over(tracked(0.04), world.positions[0])
+    for lowering, gap, seconds in [
+        (-0.2, 0.04, 2.5),
+        (0, 0.04, 1.2),
+        (0.047, 0.04, 0.7),
+        (0.047, FIRM, 0.4),
+        (-0.05, FIRM, 0.9),
+    ]:
+        hand, handle = tracked(gap), RigidTransform(np.eye(3), over - [0, lowering, 0])
+        play(world, lambda _, hand=hand, handle=handle: [hand.transformed(placement.toward(handle))], seconds)
+        assert world.held[0] == (lowering == -0.05)
+    assert world.positions[0, 1] > 0.08

@@ -8,17 +8,20 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from containers import write_realsense
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from support import HANDFIT, ROOT, wait_until
+from support import HANDFIT, ROOT, random_hand, wait_until
 
-from handfit import load_profile
+from handfit import Controller, Frame, Poses, RigidTransform, Uncertainty, load_poses, load_profile
+from handfit.io.depth.folders import DepthFolder
 from handfit.viewer.server import Server
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -60,7 +63,7 @@ def opened(browser, *arguments):
             yield page
             page.close()
             process.send_signal(signal.SIGINT)
-            assert "Traceback" not in process.communicate(timeout=60)[1]
+            assert "Traceback" not in process.communicate(timeout=15)[1]
             assert errors == []
             assert hosts <= {"127.0.0.1", None}
         finally:
@@ -138,10 +141,65 @@ def test_a_live_controller_redoes_its_baseline(browser):
             player.kill()
 
 
-def test_a_layout_with_its_sliders(browser):
-    with opened(browser, "view", ROOT / "src/handfit/tracking/capacitive/built_in.toml") as page:
+def test_a_table_is_reviewed_by_its_gaps_steps_and_angles_and_saved(browser, tmp_path):
+    start, hands = random_hand(2).at_origin, []
+    for n in range(400):
+        right = replace(
+            start, pose=start.pose._replace(angles=start.pose.angles + n / 1000), confidence=0.3 + 0.6 * (n < 300)
+        )
+        right = right.transformed(RigidTransform(np.eye(3), np.array([n / 400, 0, 0.5])))
+        right = replace(right, uncertainty=Uncertainty(np.full(21, 0.004), np.radians(np.full(20, 3.5))))
+        hands.append((random_hand(3, "left"),) * (n == 0) + (right,) * (n > 20 and not 103 <= n <= 135))
+    Poses.from_frames((Frame(1000 + n, n / 30, each) for n, each in enumerate(hands)), both=True).save(
+        tmp_path / "p.csv"
+    )
+    with opened(browser, "view", tmp_path / "p.csv") as page:
+        slider, frame = page.get_by_role("slider"), field(page, "Frame")
+        expect(slider).to_have_attribute("aria-valuemax", "1399")
+        track = page.locator(".mantine-Slider-track").bounding_box()
+        page.mouse.click(track["x"] + track["width"] / 5, track["y"] + track["height"] / 2)
+        expect(field(page, "Play")).not_to_be_checked()
+        page.wait_for_timeout(1500)
+        clicked = int(frame.input_value())
+        assert abs(clicked - 1080) < 12
+        expect(page.locator("svg polyline[stroke='#286ec8']")).to_have_count(2)
+        wait_until(lambda: skin(page).sum() > 2000)
+        before = skin(page)
+        slider.focus()
+        page.keyboard.press("ArrowRight", delay=800)
+        expect(frame).to_have_value(str(clicked + 1))
+        degrees = np.degrees(hands[clicked - 999][0].angles["index_pip_flexion"])
+        expect(field(page, "Reading")).to_have_value(f"{degrees:.1f} ± 3.5°, seen")
+        assert (skin(page) != before).sum() < 0.3 * before.sum()  # the camera has not swung
+        for expected, confidence in (("1103", "no right hand"), ("1300", "0.30")):
+            page.get_by_role("button", name="Problem »").click()
+            expect(frame).to_have_value(expected)
+            expect(field(page, "Confidence")).to_have_value(confidence)
+        wait_until(lambda: skin(page).sum() > 2000)  # half a metre from where it began
+        keep(page, "review")
+        field(page, "Hand").click()
+        page.get_by_role("option", name="left").click()
+        expect(field(page, "Confidence")).to_have_value("no left hand")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Save the poses").click()
+        saved, given = (load_poses(path)["right"] for path in (download.value.path(), tmp_path / "p.csv"))
+        assert saved.angles == pytest.approx(given.angles, nan_ok=True)
+        assert saved.joints == pytest.approx(given.joints, abs=1e-4, nan_ok=True)
+
+
+def test_a_layout_follows_its_sliders_and_edits_of_its_file(browser, tmp_path):
+    text = (ROOT / "examples/cylinder.toml").read_text()
+    (path := tmp_path / "c.toml").write_text((ROOT / "src/handfit/tracking/capacitive/built_in.toml").read_text())
+    with opened(browser, "view", path) as page:
         changes_after_typing(page, "Index", 0.9)
         keep(page, "layout")
+        path.write_text(text + "<b>")
+        expect(page.get_by_role("alert").filter(has_text="is not a TOML file")).to_be_visible()
+        path.write_text(text)
+        names = Controller.load(path).names
+        expect(page.locator("svg rect title")).to_have_text([re.compile(f"{name}: .* fF") for name in names])
+        expect(page.get_by_role("alert").filter(has_text="TOML")).to_have_count(0)
+        keep(page, "edited")
 
 
 def test_the_playground(browser):
@@ -159,10 +217,34 @@ def test_the_playground(browser):
         keep(page, "playground")
 
 
-def test_a_controller_in_the_playground(browser, take_folder):
-    with opened(browser, "playground", take_folder / "signals.csv") as page:
-        expect(field(page, "Holding")).not_to_have_value("")
+def test_a_recording_loops_in_the_playground_and_takes_tracks_options(browser, depth_folder):
+    with opened(browser, "playground", depth_folder, "--camera", depth_folder / "camera.json", "--fps", 10) as page:
+        for frames in (r"1\d", r"\d", r"1\d"):
+            expect(field(page, "Source")).to_have_value(re.compile(f"playing frame {frames} of 20"))
+        expect(field(page, "The hand")).to_have_value("holds nothing")
+        page.get_by_role("button", name="Bring the hand to a box").click()
+        wait_until(lambda: skin(page).sum() > 1000)
         keep(page, "handle")
+        field(page, "Run").uncheck()
+        page.get_by_role("button", name="Put everything back").click()
+        expect(field(page, "The hand")).to_have_value("is not there")
+
+
+def test_the_playground_says_that_a_live_source_has_ended(browser, depth_folder, tmp_path):
+    source = DepthFolder(depth_folder)
+    path = write_realsense(tmp_path / "a.db3", source.camera, [(t, depth / 1000) for t, depth in source][:4], 0.001)
+    with opened(browser, "playground", f"realsense:{path}") as page:
+        expect(field(page, "Source")).to_have_value("it has ended, or was unplugged")
+
+
+def test_an_error_in_a_pages_thread_is_shown_as_text_once_and_the_thread_goes_on(capsys):
+    server = Server("test", "127.0.0.1", 18795)
+    for _ in range(2):
+        with server.showing_errors():
+            raise IndexError("<b>")
+    assert "IndexError: &lt;b&gt;" in server._errors.content
+    assert capsys.readouterr().err.count("Traceback") == 1
+    server.stop()
 
 
 def test_the_server_cannot_be_shared():

@@ -20,6 +20,7 @@ from handfit.hand.state import Frame, HandState, Space
 from handfit.hand.uncertainty import Uncertainty
 from handfit.io.export.animation import animation_writer
 from handfit.io.export.marker_files import marker_writer
+from handfit.io.export.ros_topics import mcap_writer
 from handfit.io.storage import pose_table as columns
 from handfit.io.storage.pose_table import PoseRow, PoseTable, read_pose_table, rows_of, write_pose_table
 from handfit.optim.inverse_kinematics import poses_from_joints, shape_from_joints, shape_from_poses, side_of
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOTION_WRITERS = {".glb": animation_writer, ".bvh": animation_writer, ".c3d": marker_writer, ".trc": marker_writer}
+MOTION_WRITERS[".mcap"] = mcap_writer
 _SHAPE_FRAMES = 5  # from which a loaded table's shape is recovered
 
 
@@ -218,8 +220,8 @@ class Poses:
         """Write a file, which replaces an older one only when it is whole.
 
         Args:
-            path: Its suffix picks the format: `.csv` for the pose table, `.glb` or `.bvh` for an animation, and
-                `.c3d` or `.trc` for the joints as markers.
+            path: Its suffix picks the format: `.csv` for the pose table, `.glb` or `.bvh` for an animation, `.c3d`
+                or `.trc` for the joints as markers, and `.mcap` for ROS 2 messages.
         """
         if (suffix := Path(path).suffix.lower()) not in (".csv", *MOTION_WRITERS):
             raise HandfitError(

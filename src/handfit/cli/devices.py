@@ -1,7 +1,8 @@
 """`handfit record`, `handfit probe` and `handfit doctor`."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -64,6 +65,24 @@ def probe(
     for sentence in (*result.findings, *(f"FAULT: {fault}" for fault in result.faults), f"Wrote {output}."):
         say(sentence)
     raise typer.Exit(bool(result.faults))
+
+
+def locate(
+    source: Annotated[str, typer.Argument(help="A depth source that shows the table.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The world file to write (.json).")],
+    up: Annotated[Literal["y", "z"], typer.Option(case_sensitive=False, help="The axis that leaves the table.")] = "y",
+    camera: options.CameraFile = None,
+    depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
+    mirrored: options.Mirrored = False,
+) -> None:
+    """Find the table in a depth source, and write a file for --world."""
+    from handfit.cli.console import say
+
+    rotation, position = handfit.locate(**options.taken_by(handfit.locate, locals()))
+    height, tilt = position["xyz".index(up)], math.degrees(math.asin(min(-rotation["xyz".index(up), 2], 1)))
+    say(f"The camera is {height:.3f} m above the table, and looks down by {tilt:.0f} degrees. Wrote {output}.")
 
 
 def fetch_models(

@@ -17,7 +17,7 @@ _RARE_COLLECTIONS = 20_000  # new objects between two
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     *(tracking.demo, tracking.track, tracking.evaluate, training.dataset, training.train, devices.record),
-    *(devices.probe, devices.fetch_models, report.report),
+    *(devices.probe, devices.locate, devices.fetch_models, report.report),
     *(training.label, training.calibrate, view.view, view.playground, studies.study, devices.doctor),
 ):
     app.command()(command)

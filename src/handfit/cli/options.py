@@ -19,6 +19,8 @@ ModelFile = Annotated[Path | None, typer.Option(help="A controller's model, from
 CameraFile = Annotated[Path | None, typer.Option(help="Intrinsics: handfit or Open3D JSON, or ROS or OpenCV YAML.")]
 DepthScale = Annotated[float | None, typer.Option(metavar="METERS", help="Metres per unit of depth.")]
 Fps = Annotated[float | None, typer.Option(help="Replaces a recording's times, or is asked of a camera.")]
+Topic = Annotated[str | None, typer.Option(help="The bag's topic or the folder's series of depth.")]
+ClockOffset = Annotated[float | None, typer.Option(help="How far the camera's clock is ahead. Found by default.")]
 Send = Annotated[
     list[str] | None,
     typer.Option(

@@ -4,7 +4,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import handfit
+from handfit.cli.options import taken_by
 
 if TYPE_CHECKING:
     from handfit.pipeline.run import Run
@@ -15,6 +18,14 @@ class Page(NamedTuple):
     name: str
     host: str
     port: int
+
+
+def tracked(given: dict[str, Any]) -> Run:
+    """The run for a command's options."""
+    offset = given["clock_offset_ms"]
+    return handfit.track(
+        **taken_by(handfit.track, given | {"clock_offset": None if offset is None else -offset / 1000})
+    )
 
 
 @contextmanager
@@ -30,10 +41,11 @@ def serving(host: str, port: int) -> Iterator[Server]:
         server.stop()
 
 
-def wait_for_interrupt() -> None:
+def wait_for_interrupt(meanwhile: Callable[[], None] = lambda: None) -> None:
     with suppress(KeyboardInterrupt):
         while True:
-            time.sleep(1)
+            time.sleep(0.3)
+            meanwhile()
 
 
 def _measurements(run: Run) -> list[str]:
@@ -76,5 +88,5 @@ def run_and_report(
             say("\n".join(lines))
         afterward()
         if viewer is not None and not run.is_live:
-            viewer.is_finished = True
+            viewer.finish()
             wait_for_interrupt()

@@ -8,7 +8,7 @@ import typer
 
 import handfit
 from handfit.cli import options
-from handfit.cli.running import Page, run_and_report
+from handfit.cli.running import Page, run_and_report, tracked
 from handfit.cli.simulation import simulate_depth
 
 MethodName = Literal["fit", "hmf", "sop", "sft"]
@@ -25,7 +25,9 @@ def track(
     output: Annotated[
         list[Path] | None,
         typer.Option(
-            "--output", "-o", help="Poses (.csv), animation (.glb, .bvh), markers (.c3d, .trc) or overlay (.gif, .mp4)."
+            "--output",
+            "-o",
+            help="Poses (.csv, .mcap), animation (.glb, .bvh), markers (.c3d, .trc) or overlay (.gif, .mp4).",
         ),
     ] = None,
     send: options.Send = None,
@@ -35,7 +37,7 @@ def track(
     camera: options.CameraFile = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
-    topic: Annotated[str | None, typer.Option(help="The bag's topic or the folder's series of depth.")] = None,
+    topic: options.Topic = None,
     method: Annotated[MethodName, typer.Option(case_sensitive=False, help="The depth tracker.")] = "fit",
     backend: Annotated[options.BackendName, typer.Option(case_sensitive=False, help="For hmf, sop and sft.")] = "cpu",
     seed: options.Seed = 0,
@@ -44,9 +46,7 @@ def track(
     ] = False,
     controller: options.ControllerFile = None,
     signals: options.WithSignals = None,
-    clock_offset_ms: Annotated[
-        float | None, typer.Option(help="How far the camera's clock is ahead. Found by default.")
-    ] = None,
+    clock_offset_ms: options.ClockOffset = None,
     model: options.ModelFile = None,
     profile: options.ProfileFile = None,
     save_profile: Annotated[Path | None, typer.Option(help="Save the hand's shape as JSON.")] = None,
@@ -62,9 +62,7 @@ def track(
     from handfit.cli import console  # noqa: F401  (it announces compiling)
 
     particles = handfit.ParticleSettings(backend, seed, swarm_for_each_pose=swarm_per_pose)
-    clock_offset = None if clock_offset_ms is None else -clock_offset_ms / 1000
-    given = locals() | {"particles": particles, "clock_offset": clock_offset}
-    run = handfit.track(**options.taken_by(handfit.track, given))
+    run = tracked(locals() | {"particles": particles})
     run_and_report(run, output or [], save_profile, send or [], Page(source, host, port) if view else None)
 
 

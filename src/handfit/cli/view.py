@@ -8,7 +8,7 @@ import typer
 
 import handfit
 from handfit.cli import options
-from handfit.cli.running import Page, run_and_report, serving, wait_for_interrupt
+from handfit.cli.running import Page, run_and_report, serving, tracked, wait_for_interrupt
 
 SceneName = Literal["pinch", "carry", "stack"]
 
@@ -18,11 +18,15 @@ def view(
     right_controller: options.RightController = None,
     hand: options.HandOption = "auto",
     signals: options.WithSignals = None,
+    clock_offset_ms: options.ClockOffset = None,
     controller: options.ControllerFile = None,
     model: options.ModelFile = None,
     profile: options.ProfileFile = None,
+    world: options.WorldFile = None,
     camera: options.CameraFile = None,
     depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
     mirrored: options.Mirrored = False,
     color: options.Color = None,
     host: options.Host = "127.0.0.1",
@@ -35,19 +39,18 @@ def view(
     from handfit.viewer.run_page import RunPage
 
     if source.lower().endswith(".toml"):
-        layout = handfit.Controller.load(source)
+        handfit.Controller.load(source)  # a faulty file is refused before a page is served
         with serving(host, port) as server:
-            LayoutPage(server, source, layout)
-            wait_for_interrupt()
+            wait_for_interrupt(LayoutPage(server, Path(source)).refresh)
     elif source.lower().endswith((".csv", ".tsv", ".txt")) and is_pose_table(Path(source)):
         poses = load_playable(Path(source))
         with serving(host, port) as server, closing(RunPage(server, source, poses.space or "camera")) as page:
             for frame in poses.frames():
                 page.add(frame)
-            page.is_finished = True
+            page.finish()
             wait_for_interrupt()
     else:
-        run = handfit.track(**options.taken_by(handfit.track, locals()))
+        run = tracked(locals())
         run_and_report(run, [], page=Page(source, host, port))
 
 
@@ -58,39 +61,42 @@ def playground(
     tracker: Annotated[str | None, typer.Option(help="vmc://127.0.0.1:PORT, for a controller's pose.")] = None,
     hand: options.HandOption = "auto",
     signals: options.WithSignals = None,
+    clock_offset_ms: options.ClockOffset = None,
     controller: options.ControllerFile = None,
     model: options.ModelFile = None,
     profile: options.ProfileFile = None,
     world: options.WorldFile = None,
+    camera: options.CameraFile = None,
+    depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    topic: options.Topic = None,
     mirrored: options.Mirrored = False,
     color: options.Color = None,
     host: options.Host = "127.0.0.1",
     port: options.Port = 8080,
 ) -> None:
     """Pick things up with a tracked hand, in the browser."""
-    from concurrent.futures import ThreadPoolExecutor
+    from threading import Event, Thread
 
     from handfit.core.errors import require
 
     require("physics", "mujoco")
     from handfit.io.streaming.vmc import VmcTrackers
-    from handfit.pipeline.outputs import write_outputs
     from handfit.viewer.playground_page import PlaygroundPage
 
     run = None
     if source is not None:
-        run = handfit.track(**options.taken_by(handfit.track, locals()))
+        run = tracked(locals())
     if tracker is not None and (run is None or run.pipeline.space != "controller"):
         raise typer.BadParameter("it places a controller, so name one as the source", param_hint="--tracker")
     trackers = VmcTrackers(tracker) if tracker else None
-    with serving(host, port) as server, ThreadPoolExecutor(1) as pool, suppress(KeyboardInterrupt):
-        page = PlaygroundPage(server, scene, run.space if run else None, trackers)
-        if run is None:
-            return page.run(lambda: False)
-        tracking = pool.submit(write_outputs, run, [], watchers=[page.add], is_paced=True)
+    with serving(host, port) as server, suppress(KeyboardInterrupt):
+        page, is_over = PlaygroundPage(server, scene, run, trackers), Event()
+        (tracking := Thread(target=page.track, args=[is_over.is_set], daemon=True)).start()
         try:
-            page.run(lambda: tracking.done() and tracking.exception() is not None)
+            page.run()
         finally:
-            run.stop()
-        tracking.result()
-    return None
+            is_over.set()
+            if run is not None:
+                run.stop()
+            tracking.join(timeout=2)  # it may be compiling, which nothing interrupts

@@ -37,6 +37,20 @@ class DepthImage(NamedTuple):
     unit: float
     intrinsics: Intrinsics
 
+    def window(self, left: int, top: int, side: int | None, step: int) -> DepthImage:
+        """A copy of every `step`-th pixel from (`left`, `top`) on, over `side` pixels each way or else to the edges."""
+        pixels = self.pixels[top:, left:][:side:step, :side:step].copy()
+        moved = Intrinsics(*((np.array(self.intrinsics) - [0, 0, left, top]) / step).tolist())
+        return DepthImage(pixels, self.unit, moved)
+
+
+def points_of(image: DepthImage) -> Array:
+    """(n, 3) of the pixels that have data."""
+    meters = image.pixels * np.float32(image.unit)
+    v, u = np.nonzero((meters > NEAREST) & (meters < FARTHEST))
+    fx, fy, cx, cy = image.intrinsics
+    return np.c_[(u - cx) / fx, (v - cy) / fy, np.ones(len(u))] * meters[v, u, None]
+
 
 @helper
 def ray_through(intrinsics: Intrinsics, u: float, v: float) -> Vector:

@@ -13,7 +13,7 @@ from handfit.core.pictures import Picture, decoded
 from handfit.geometry.transform import RigidTransform, quaternions
 from handfit.hand.bones import OpenXRJoints, openxr_joints
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import ANGLE_NAMES, JOINT_COUNT, Pose, Side
+from handfit.hand.pose import ANGLE_NAMES, INDEX_MCP, JOINT_COUNT, MIDDLE_MCP, Pose, Side
 from handfit.hand.shape import Shape
 from handfit.hand.surface import rig_of
 from handfit.hand.uncertainty import Uncertainty
@@ -91,6 +91,18 @@ class HandState:
     def joints_from_wrist(self) -> Array:
         """(21, 3) metres in the wrist's frame, which do not depend on where the hand is or how it is turned."""
         return self.at_origin.joints
+
+    @property
+    def retargeting_joints(self) -> Array:
+        """(21, 3) metres from the wrist, in the axes that `dex_retargeting` takes.
+
+        z points to the middle knuckle, x out of the palm, and y to a right hand's thumb or a left hand's little finger.
+        """
+        joints = self.joints_from_wrist
+        z = joints[MIDDLE_MCP] / np.linalg.norm(joints[MIDDLE_MCP])
+        x = np.cross(joints[INDEX_MCP], z) * (1 if self.side == "right" else -1)
+        x /= np.linalg.norm(x)
+        return np.asarray(joints @ np.transpose([x, np.cross(z, x), z]))
 
     @property
     def openxr_joints(self) -> OpenXRJoints:

@@ -10,7 +10,7 @@ from handfit.core.compiled import Array
 from handfit.hand.pose import ANGLE_COUNT, Pose
 from handfit.hand.state import HandState
 from handfit.hand.surface import DIGIT_CONE_COUNT
-from handfit.physics.scenes import HANDS, UPDATE_RATE, with_thumb_roll
+from handfit.physics.scenes import FIXED_GEOMS, HANDS, UPDATE_RATE, with_thumb_roll
 
 mujoco = lazy_loader.load("mujoco")
 _MAX_SPRING_LENGTH = 0.03  # the tracked wrist pulls no harder for being farther away than this
@@ -51,7 +51,7 @@ class PhysicsHand:
 
     def _is_clear(self) -> bool:
         mujoco.mj_kinematics(self._model, self._data)
-        pairs = ((geom, thing) for geom in self._geoms for thing in range(1 + self._boxes))
+        pairs = ((geom, thing) for geom in self._geoms for thing in range(FIXED_GEOMS + self._boxes))
         gaps = (mujoco.mj_geomDistance(self._model, self._data, *pair, 2 * _CLEARANCE, None) for pair in pairs)
         return all(gap > _CLEARANCE for gap in gaps)
 
@@ -96,7 +96,7 @@ class PhysicsHand:
         """(digit,) from 0 to 1: how hard each presses on a box. Its friction grows in proportion."""
         presses, force, pairs = np.zeros(5), np.empty(6), self._data.contact.geom
         digits = self._digit_of_geom[pairs].max(axis=1, initial=-1)
-        for contact in np.flatnonzero((digits >= 0) & (pairs > 0).all(axis=1)):
+        for contact in np.flatnonzero((digits >= 0) & (pairs >= FIXED_GEOMS).all(axis=1)):
             mujoco.mj_contactForce(self._model, self._data, contact, force)
             presses[digits[contact]] += force[0] / _FULL_PRESS
         return presses.clip(max=1)

@@ -11,7 +11,7 @@ from handfit.core.validation import checked, number_array
 from handfit.hand.pose import Side
 from handfit.hand.state import HandState
 from handfit.physics.physics_hand import PhysicsHand
-from handfit.physics.scenes import SCENES, SUBSTEPS, UPDATE_RATE, Box, build_model
+from handfit.physics.scenes import FIXED_GEOMS, SCENES, SUBSTEPS, UPDATE_RATE, Box, build_model
 
 mujoco = lazy_loader.load("mujoco")
 MOST_BOXES = 200
@@ -27,7 +27,7 @@ def _is_sound(box: Box) -> bool:
 class Playground:
     """Boxes on a table, and up to two physical hands that follow tracked ones. y is up, and the table is at y = 0.
 
-    It needs the `physics` extra.
+    The table is at least 0.9 by 0.55 m, and stands 0.75 m above a floor. It needs the `physics` extra.
 
     Args:
         scene: `pinch`, `carry` or `stack`, or up to 200 boxes of your own.
@@ -86,6 +86,15 @@ class Playground:
     def presses(self) -> dict[Side, Array]:
         """For each side, (5,) values from 0 to 1: how hard each digit presses on a box."""
         return {side: physical.presses for side, physical in self._hands.items()}
+
+    @property
+    def held(self) -> Array:
+        """(box,) true for one that hands have off the table: they touch it, and nothing else is under it."""
+        count, contacts = len(self.boxes), self._data.contact
+        boxes, rises = contacts.geom - FIXED_GEOMS, np.outer(contacts.frame[:, 1], [-1, 1])  # a normal leaves the first
+        is_box, by_hand = (boxes >= 0) & (boxes < count), boxes[:, ::-1] >= count
+        is_resting = np.isin(np.arange(count), boxes[is_box & ~by_hand & (rises > 0.5)])
+        return np.asarray((np.bincount(boxes[is_box & by_hand], minlength=count) > 1) & ~is_resting)
 
     @property
     def positions(self) -> Array:

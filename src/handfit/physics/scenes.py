@@ -50,6 +50,8 @@ SCENES = {
 
 mujoco = lazy_loader.load("mujoco")
 UPDATE_RATE, SUBSTEPS = 90, 5
+FLOOR, _TABLE = -0.75, (0.9, 0.1, 0.55)  # metres
+FIXED_GEOMS = 2  # the table and the floor come before the boxes
 THINGS, HANDS = 1, 2  # collision bits; hands meet things and not each other
 _STIFFNESS = 2.0, 2.0, 0.9, 0.5  # N m for each radian by which the tracked finger leads, at a digit's four hinges
 _SETTLING_SECONDS = 0.012
@@ -111,6 +113,12 @@ def _add_hand(spec: Any, side: Side, shape: Shape) -> None:
     weld.data[:3] = 0  # its anchor is the wrist
 
 
+def table_size(boxes: Sequence[Box]) -> Array:
+    """(3,) metres. It is centred under the origin, and grows to carry every box."""
+    reaches = [2 * np.abs(box.position) + box.size + 0.1 for box in boxes]
+    return np.where([True, False, True], np.max([_TABLE, *reaches], axis=0), _TABLE)
+
+
 def build_model(boxes: Sequence[Box], shapes: Mapping[Side, Shape]) -> Any:
     """The boxes come first, so their state keeps its place when a hand is added."""
     spec = mujoco.MjSpec()
@@ -120,7 +128,11 @@ def build_model(boxes: Sequence[Box], shapes: Mapping[Side, Shape]) -> Any:
     option.integrator, option.cone = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, mujoco.mjtCone.mjCONE_ELLIPTIC
     option.noslip_iterations = 3  # soft contacts alone let a held box creep
     solid = _CONTACT | {"contype": THINGS, "conaffinity": THINGS | HANDS, "friction": (0.5, 0.002, 0)}
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1), quat=(1, -1, 0, 0), **solid)
+    half_table = table_size(boxes) / 2
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=half_table, pos=(0, -half_table[1], 0), **solid)
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1), pos=(0, FLOOR, 0), quat=(1, -1, 0, 0), **solid
+    )
     for box in boxes:
         body = spec.worldbody.add_body(pos=box.position)
         body.add_freejoint()

@@ -94,6 +94,7 @@ def _stacking() -> ScriptedMotion:
     return lambda time_s: [flat("left", np.array([*sweep(time_s), 0.11, 0.04])), *stack(time_s)]
 
 
+@cache
 def motion_for(scene: str) -> tuple[ScriptedMotion, float]:
     """The hands at any time, and the seconds after which the scene may start again."""
     if scene == "pinch":

@@ -124,8 +124,8 @@ def write_outputs(
 
     Args:
         run: What `track` returned.
-        files: One path or several. The suffix picks the format: `.csv`, `.glb`, `.bvh`, `.c3d`, `.trc`, `.gif` or
-            `.mp4`.
+        files: One path or several. The suffix picks the format: `.csv`, `.glb`, `.bvh`, `.c3d`, `.trc`, `.mcap`,
+            `.gif` or `.mp4`.
         profile: A path at which to save the hand's shape.
         send: One receiver's address or several, as `Sender` takes them. A recording is then played at its own pace.
         watchers: Functions that are given each frame.
@@ -145,7 +145,12 @@ def write_outputs(
     failures: list[BaseException] = []
     with ExitStack() as stack:
         stack.callback(run.close)
-        senders = [stack.enter_context(Sender(address, run.space, smooth=not run.is_smoothed)) for address in send]
+        senders = [
+            stack.enter_context(
+                Sender(address, run.space, smooth=not run.is_smoothed, holds=bool(run.pipeline.controllers))
+            )
+            for address in send
+        ]
         try:
             for path in paths:
                 outputs.append(_File(path, run))

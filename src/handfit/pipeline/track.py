@@ -50,7 +50,7 @@ def controller_of(source: Given) -> Controller | Path | None:
     return controller_beside(source) if isinstance(source, Name) else getattr(source, "controller", None)
 
 
-def _open_depth(source: Given, overrides: Overrides) -> Any:
+def depth_source(source: Given, overrides: Overrides) -> Any:
     if isinstance(source, Name):
         return open_depth(str(source), overrides)
     _refuse("an array or an iterable", topic=overrides.topic)
@@ -171,7 +171,7 @@ def track(
             _refuse("a depth source", model=model)
             single_pass = single_pass or lock_shape or method == "hmf"
             looks_back &= not single_pass or isinstance(source, Name | Sized)  # a generator may be a live camera
-        sources, options["mirrored"] = [depth := _open_depth(source, overrides)], mirrored
+        sources, options["mirrored"] = [depth := depth_source(source, overrides)], mirrored
         choice = ColorChoice(depth, color)  # first, since it completes the camera
         if signals is None:
             options |= {"method": method, "particles": particles, "controller": controller}

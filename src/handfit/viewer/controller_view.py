@@ -1,5 +1,7 @@
 """A controller in the scene, with its electrodes lit, and its capacitive image in the panel."""
 
+import html
+
 import numpy as np
 import viser
 
@@ -31,6 +33,7 @@ class ControllerView:
     def __init__(self, server: viser.ViserServer, name: str, controller: Controller) -> None:
         self._controller, scene = controller, server.scene
         mirror = np.array([-1 if controller.side == "left" else 1, 1, 1])
+        self._root = scene.add_frame(name, show_axes=False)
         scene.add_mesh_simple(f"{name}/grip", *_grip_mesh(controller), color=_CASE)
         for number, (center, half) in enumerate(body_of(controller).blocks):
             scene.add_box(f"{name}/block{number}", color=_CASE, dimensions=tuple(2 * half), position=center * mirror)
@@ -43,6 +46,7 @@ class ControllerView:
         self._tiles = scene.add_batched_meshes_simple(
             f"{name}/electrodes", *_SQUARE, turns, places, batched_scales=scales, lod="off"
         )
+        self.centers = points.reshape(len(controller.electrodes), -1, 3).mean(axis=1)  # (electrode, 3)
         self._picture = server.gui.add_html("", order=-1)
         self.show(np.full(len(controller.names), 0.0))
 
@@ -55,12 +59,22 @@ class ControllerView:
         colors = np.where(np.isnan(femtofarads)[:, None], _FAULT, colors).astype(np.uint8)
         self._tiles.batched_colors = colors.repeat(_TILES**2, axis=0)
         cells = (
-            f'<rect y="{each.pixel[0]}" x="{each.pixel[1]}" width=".94" height=".94" fill="#{color.tobytes().hex()}"/>'
-            for each, color in zip(self._controller.electrodes, colors, strict=True)
+            f'<rect y="{each.pixel[0]}" x="{each.pixel[1]}" width=".94" height=".94" fill="#{color.tobytes().hex()}">'
+            f"<title>{html.escape(each.name)}: {value:.0f} fF</title></rect>"
+            for each, color, value in zip(self._controller.electrodes, colors, femtofarads, strict=True)
         )
+        ramp = ",".join(f"#{color.astype(np.uint8).tobytes().hex()}" for color in _RAMP)
+        middle = _FAINTEST_FF * np.expm1(np.log1p(brightest / _FAINTEST_FF) / 2)
         self._picture.content = (
             '<div style="display:flex;gap:1em;align-items:center;padding:.3em .8em;font-size:.85em">'
             f'<svg viewBox="0 0 {picture.columns} {picture.rows}" height="110" style="background:#eee">'
             f"{''.join(cells)}</svg>"
-            f"Capacitive image, {self._controller.side} hand</div>"
+            f'<div style="flex:1">Capacitive image, {self._controller.side} hand'
+            f'<div style="height:.7em;background:linear-gradient(90deg,{ramp})"></div>'
+            '<div style="display:flex;justify-content:space-between">'
+            f"<span>0</span><span>{middle:.0f}</span><span>{brightest:.0f} fF</span></div></div></div>"
         )
+
+    def remove(self) -> None:
+        self._root.remove()
+        self._picture.remove()

@@ -7,62 +7,53 @@ import viser
 
 from handfit.core.compiled import Array
 from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.mesh import surface_mesh
-from handfit.hand.pose import Pose
-from handfit.hand.shape import Shape
+from handfit.hand.mesh import SkinnedSurface, skinned_surface
+from handfit.hand.pose import DIGIT_JOINTS
+from handfit.hand.shape import LENGTHS, Shape
 from handfit.hand.state import HandState
-from handfit.hand.surface import CONE_COUNT, CONES, DIGIT_CONE_COUNT, rig_of
+from handfit.hand.surface import rig_of
 
+Color = tuple[int, int, int]
 SKIN, INFERRED, PRESSED = (232, 178, 150), (135, 160, 205), (235, 25, 25)
-_FACES = surface_mesh(forward_kinematics(rig_of(Shape.average()), Pose.of()).spheres).faces
-_DIGIT_OF_CONE = np.minimum(np.arange(CONE_COUNT) // 3, 5)
+_NEW_SHAPE = 0.0025  # metres of change that are worth a new surface
+_PRESS_LEVELS = 8
 
 
-def _cone_vertices(hand: HandState) -> Array:
-    vertices = surface_mesh(forward_kinematics(rig_of(hand.shape), hand.pose).spheres).vertices
-    return vertices.astype(np.float32).reshape(CONE_COUNT, -1, 3)
-
-
-class _Parts:
-    def __init__(
-        self, scene: viser.SceneApi, name: str, cone_counts: Sequence[int], colors: Sequence[tuple[int, int, int]]
-    ) -> None:
-        self.meshes = []
-        for number, (count, color) in enumerate(zip(cone_counts, colors, strict=True)):
-            faces = _FACES[: len(_FACES) // CONE_COUNT * count]
-            vertices = np.zeros((faces.max() + 1, 3))
-            self.meshes.append(scene.add_mesh_simple(f"{name}/{number}", vertices, faces, color=color, visible=False))
-
-    def draw(self, vertices: Sequence[Array] | None) -> None:
-        for number, mesh in enumerate(self.meshes):
-            if vertices is not None:
-                mesh.vertices = vertices[number].reshape(-1, 3)
-            mesh.visible = vertices is not None
-
-
-class TrackedHandView(_Parts):
-    """A bone that ends in an inferred joint is blue."""
+class HandView:
+    """One surface. It is drawn as a mesh for each colour, since viser has no colours for single vertices."""
 
     def __init__(self, scene: viser.SceneApi, name: str) -> None:
-        super().__init__(scene, name, (CONE_COUNT, DIGIT_CONE_COUNT), (SKIN, INFERRED))
+        self._scene, self._name, self._meshes = scene, name, list[viser.MeshHandle]()
+        self._made: tuple[Shape, SkinnedSurface] | None = None
+
+    def _surface(self, shape: Shape) -> SkinnedSurface:
+        if self._made is None or np.abs(self._made[0].values - shape.values)[LENGTHS].max() > _NEW_SHAPE:
+            self._made = shape, skinned_surface(rig_of(shape))
+        return self._made[1]
+
+    def _draw(self, hand: HandState | None, colors: Sequence[Color]) -> None:
+        """`colors` has one for each bone."""
+        used = [*dict.fromkeys(colors)] if hand else []
+        if hand is not None:
+            surface = self._surface(hand.shape)
+            vertices = surface.posed(forward_kinematics(rig_of(hand.shape), hand.pose)).astype(np.float32)
+            faces = surface.faces[:, :: 1 if hand.side == "right" else -1].astype(np.uint32)
+            parts = np.array([*map(used.index, colors)])[surface.bones[surface.faces[:, 0], 0]]
+        for number, color in enumerate(used):
+            if number == len(self._meshes):
+                self._meshes.append(self._scene.add_mesh_simple(f"{self._name}/{number}", vertices, faces))
+            mesh = self._meshes[number]
+            mesh.vertices, mesh.faces, mesh.color = vertices, faces[parts == number], color
+        for number, mesh in enumerate(self._meshes):
+            mesh.visible = number < len(used)
 
     def show(self, hand: HandState | None) -> None:
-        if hand is None:
-            return self.draw(None)
-        vertices, is_inferred = _cone_vertices(hand), ~hand.seen[CONES[:DIGIT_CONE_COUNT, 1]]
-        inferred, nowhere = vertices[:DIGIT_CONE_COUNT].copy(), hand.pose.position
-        inferred[~is_inferred], vertices[:DIGIT_CONE_COUNT][is_inferred] = nowhere, nowhere
-        return self.draw((vertices, inferred))
+        """A bone that ends in an inferred joint is blue."""
+        seen = hand.seen[DIGIT_JOINTS[:, 1:]].ravel() if hand else ()
+        self._draw(hand, [SKIN, *(SKIN if is_seen else INFERRED for is_seen in seen)])
 
-
-class PressingHandView(_Parts):
-    """Each digit reddens as it presses."""
-
-    def __init__(self, scene: viser.SceneApi, name: str) -> None:
-        super().__init__(scene, name, np.bincount(_DIGIT_OF_CONE).tolist(), [SKIN] * 6)
-
-    def show(self, hand: HandState | None, presses: Array) -> None:
-        vertices = None if hand is None else _cone_vertices(hand)
-        self.draw(None if vertices is None else [vertices[part == _DIGIT_OF_CONE] for part in range(6)])
-        for mesh, press in zip(self.meshes, np.sqrt(presses), strict=False):
-            mesh.color = tuple(np.rint(np.array(SKIN) + press * np.subtract(PRESSED, SKIN)).astype(int).tolist())
+    def show_pressing(self, hand: HandState | None, presses: Array) -> None:
+        """Each digit reddens as it presses."""
+        levels = np.rint(_PRESS_LEVELS * np.sqrt(np.r_[0, presses.repeat(3)])) / _PRESS_LEVELS
+        colors = np.rint(SKIN + np.outer(levels, np.subtract(PRESSED, SKIN))).astype(int).tolist()
+        self._draw(hand, [(red, green, blue) for red, green, blue in colors])

@@ -1,62 +1,50 @@
-"""The panel's plots: joint angles, and the hand's measurements as they converge."""
+"""The panel's plot of the hand's measurements as they converge."""
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import viser
 
-from handfit.hand.pose import ANGLE_COUNT, DIGITS
+from handfit.hand.pose import SIDES, Side
 from handfit.hand.profile import Profile
-from handfit.hand.state import Frame
 
-_COLORS = "#e8453c", "#e0a010", "#30a850", "#3080e0", "#a050d0"
-_HINGES = {"Base flexion": 0, "Base abduction": 1, "Middle flexion": 2, "End flexion": 3}
 _MOST_PROFILES = 600
-
-
-def _plot(gui: viser.GuiApi, label: str, series: Sequence[Any], **options: Any) -> Any:
-    empty = tuple(np.zeros(1) for _ in range(len(series) + 1))
-    return gui.add_uplot(
-        empty, ({"label": label}, *series), scales={"x": {"time": False}}, legend={"live": False}, height=150, **options
-    )
-
-
-class AnglePlot:
-    def __init__(self, gui: viser.GuiApi) -> None:
-        self._hinge = gui.add_dropdown("Degrees of", tuple(_HINGES), initial_value="Middle flexion")
-        lines = [{"label": digit, "stroke": color, "width": 2} for digit, color in zip(DIGITS, _COLORS, strict=True)]
-        self._plot = _plot(gui, "seconds", lines)
-
-    def show(self, frames: Sequence[Frame], start_s: float) -> None:
-        unknown = np.full(ANGLE_COUNT, np.nan)
-        angles = np.degrees([frame.hands[-1].pose.angles if frame.hands else unknown for frame in frames])
-        times = np.array([frame.time_s - start_s for frame in frames])
-        self._plot.data = times, *angles[:, _HINGES[self._hinge.value] :: 4].T
 
 
 class ShapePlot:
     def __init__(self, gui: viser.GuiApi) -> None:
-        self._table = gui.add_markdown("No hand has been measured yet.")
+        self._table = gui.add_markdown("")
         edges = [{"label": label, "stroke": "#9db8dc", "width": 1} for label in ("+1 SD", "-1 SD")]
-        lines = [{"label": "hand length, mm", "stroke": "#286ec8", "width": 2}, *edges]
-        self._plot = _plot(gui, "frames", lines, bands=({"series": (2, 3), "fill": "#286ec822"},))
-        self._history: deque[tuple[float, ...]] = deque(maxlen=_MOST_PROFILES)
-        self._shown = 0.0
+        series: Any = {"label": "frames"}, {"label": "hand length, mm", "stroke": "#286ec8", "width": 2}, *edges
+        style: dict[str, Any] = {"scales": {"x": {"time": False}}, "legend": {"live": False}, "height": 150}
+        self._plot = gui.add_uplot(
+            (np.zeros(1),) * 4, series, bands=({"series": (2, 3), "fill": "#286ec822"},), **style
+        )
+        self._histories = {side: deque[tuple[float, ...]](maxlen=_MOST_PROFILES) for side in SIDES}
+        self._profiles: dict[Side, Profile] = {}
+        self._shown: object = ()
 
-    def note(self, frames: int, profile: Profile) -> None:
+    def note(self, side: Side, frames: int, profile: Profile) -> None:
         """From the tracker's thread."""
-        length, spread = 1000 * profile.shape.hand_length, 1000 * profile.uncertainties["hand_length"]
-        self._history.append((frames, length, length + spread, length - spread))
+        self._profiles[side] = profile
+        self._histories[side].append(
+            (frames, 1000 * profile.shape.hand_length, 1000 * profile.uncertainties["hand_length"])
+        )
 
-    def show(self, profile: Profile) -> None:
-        if not self._history or self._history[-1][0] == self._shown:
+    def show(self, side: Side) -> None:
+        history = [*self._histories[side].copy()]
+        if (latest := (side, history[-1][0] if history else None)) == self._shown:
             return
-        history, spreads = np.array(self._history.copy()), profile.uncertainties
-        self._plot.data, self._shown = tuple(history.T), history[-1, 0]
+        self._shown, self._plot.visible = latest, bool(history)
+        if not history:
+            self._table.content = f"No {side} hand has been measured yet."
+            return
+        (frames, lengths, sds), profile = np.array(history).T, self._profiles[side]
+        self._plot.data = frames.copy(), lengths.copy(), lengths + sds, lengths - sds
+        spreads = profile.uncertainties
         cells = [
             f"{name.replace('_', ' ')} **{1000 * meters:.1f}** ±\N{NO-BREAK SPACE}{1000 * spreads[name]:.1f}"
             for name, meters in profile.shape.measurements.items()
         ]
-        self._table.content = ", ".join(cells) + " mm"
+        self._table.content = f"{side.title()}: {', '.join(cells)} mm"

@@ -1,8 +1,12 @@
 """A viser server that stays on this machine."""
 
+import html
 import io
 import socket
-from contextlib import redirect_stdout
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +22,11 @@ from handfit.core.errors import HandfitError
 
 FRAME_SECONDS = 1 / 25
 _BLUE = 40, 110, 200
+# viser gives a slider's arrow keys to the camera as well. HTML that is added to its page runs only handlers.
+_KEEP_SLIDER_KEYS = (
+    '<img hidden alt="" src="data:image/gif;base64,R0lGODlhAQABAAAAACwAAAAAAQABAAACAkwBADs=" '
+    "onload=\"document.body.onkeydown = event => { if (event.target.role == 'slider') event.stopPropagation() }\">"
+)
 
 
 def _is_from_own_page(request: Request, host: str) -> bool:
@@ -39,6 +48,8 @@ class Server(viser.ViserServer):
         self._refuse_other_sites(host)
         self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False, brand_color=_BLUE)
         self.gui.main_panel.dock_right()
+        self._errors = self.gui.add_html(_KEEP_SLIDER_KEYS, order=-2)
+        self._last_error = ""
         self.scene.set_up_direction("+y")
         self.scene.configure_environment_map(None)
         self.scene.configure_default_lights(False)
@@ -64,6 +75,40 @@ class Server(viser.ViserServer):
 
         listener.process_request = process_request
         transport.disconnect_all_clients()
+
+    @contextmanager
+    def showing_errors(self) -> Iterator[None]:
+        """For a page's own threads. An error goes onto the page and the terminal, and the thread carries on."""
+        try:
+            yield
+        except Exception as error:
+            text = str(error) if isinstance(error, HandfitError) else f"{type(error).__name__}: {error}"
+            if text != self._last_error:
+                print(text if isinstance(error, HandfitError) else traceback.format_exc(), file=sys.stderr)
+            self.show_error(text)
+
+    def show_error(self, text: str) -> None:
+        """An empty text takes it away."""
+        alert = f'<div role="alert" style="padding:.5em .8em;background:#d9403a;color:#fff">{html.escape(text)}</div>'
+        self._last_error, self._errors.content = text, _KEEP_SLIDER_KEYS + alert * bool(text)
+
+    def on_input(self, control: Any, act: Callable[[Any], None]) -> None:
+        """Call `act` with each value that a user gives a control, in order and before anything else can change it."""
+
+        async def handle(event: Any) -> None:
+            if event.client is not None:
+                with self.showing_errors():
+                    act(control.value)
+
+        (control.on_click if hasattr(control, "on_click") else control.on_update)(handle)
+
+    def on_download(self, button: viser.GuiButtonHandle, name: str, make: Callable[[], bytes | None]) -> None:
+        def handle(event: Any) -> None:
+            with self.showing_errors():
+                if event.client is not None and (data := make()) is not None:
+                    event.client.send_file_download(name, data, save_immediately=True)
+
+        button.on_click(handle)
 
     def request_share_url(self, verbose: bool = True) -> None:
         """A page may ask for a public tunnel. It gets none."""

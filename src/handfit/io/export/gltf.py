@@ -7,9 +7,10 @@ import numpy as np
 import pygltflib as gl
 
 from handfit.core.compiled import Array
+from handfit.geometry.triangles import vertex_normals
 from handfit.hand.bones import PARENTS
-from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.mesh import surface_mesh
+from handfit.hand.kinematics import BONE_ORIGIN, forward_kinematics
+from handfit.hand.mesh import skinned_surface
 from handfit.hand.pose import JOINT_COUNT, JOINT_NAMES, TIPS, WRIST, Pose
 from handfit.io.export.clips import Clip
 
@@ -47,20 +48,20 @@ class _Document:
 
 def _add_hand(document: _Document, clip: Clip) -> int:
     """Returns the wrist's node. The other joints follow it."""
-    gltf, spheres = document.gltf, forward_kinematics(clip.rig, Pose.of(clip.side)).spheres
-    first, mesh = len(gltf.nodes), surface_mesh(spheres)
+    gltf, rest, surface = document.gltf, forward_kinematics(clip.rig, Pose.of(clip.side)), skinned_surface(clip.rig)
+    first, spheres, vertices = len(gltf.nodes), rest.spheres, surface.posed(rest)
+    faces = surface.faces[:, :: 1 if clip.side == "right" else -1].copy()
     for joint, name in enumerate(JOINT_NAMES):
         children = (first + np.flatnonzero(joint == PARENTS)).tolist()
         node = gl.Node(name=f"{clip.side}_{name}", translation=clip.offsets[joint].tolist(), children=children)
         gltf.nodes.append(node)
     unbind = np.tile(np.eye(4), (JOINT_COUNT, 1, 1))
     unbind[:, 3, :3] = -spheres[:JOINT_COUNT, :3]  # glTF stores a matrix by columns
-    only_first = np.array([1, 0, 0, 0])
-    columns: dict[str, Any] = {"POSITION": mesh.vertices, "NORMAL": mesh.normals}
-    columns["JOINTS_0"] = np.outer(mesh.joints, only_first)
-    columns["WEIGHTS_0"] = np.outer(np.ones(len(mesh.joints)), only_first)
+    columns: dict[str, Any] = {"POSITION": vertices, "NORMAL": vertex_normals(vertices, faces)}
+    # glTF wants joint 0 where the weight is zero.
+    columns |= {"JOINTS_0": BONE_ORIGIN[surface.bones] * (surface.weights > 0), "WEIGHTS_0": surface.weights}
     attributes = gl.Attributes(**{name: document.accessor(values, gl.ARRAY_BUFFER) for name, values in columns.items()})
-    indices = document.accessor(mesh.faces.ravel(), gl.ELEMENT_ARRAY_BUFFER)
+    indices = document.accessor(faces.ravel(), gl.ELEMENT_ARRAY_BUFFER)
     gltf.nodes.append(gl.Node(name=f"{clip.side}_hand", mesh=len(gltf.meshes), skin=len(gltf.skins)))
     gltf.meshes.append(gl.Mesh(primitives=[gl.Primitive(attributes=attributes, indices=indices, material=0)]))
     skin = gl.Skin(joints=[*range(first, first + JOINT_COUNT)], inverseBindMatrices=document.accessor(unbind))

@@ -1,5 +1,6 @@
 """Where the sensor stands in the user's own frame."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -8,8 +9,9 @@ import pydantic
 
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
+from handfit.core.files import atomic_file
 from handfit.core.validation import Name, read_json
-from handfit.geometry.transform import RigidTransform
+from handfit.geometry.transform import RigidTransform, quaternions
 
 _Row = tuple[float, float, float, float]
 _TOLERANCE = 0.01  # matrices are often typed with two or three decimals
@@ -65,3 +67,10 @@ def as_world(world: RigidTransform | Name) -> RigidTransform:
             raise HandfitError("`world=` must be a proper rotation (3, 3) and a translation (3,) in metres.") from error
     left, _, right = np.linalg.svd(matrix[:3, :3])
     return RigidTransform(left @ right, matrix[:3, 3].copy())
+
+
+def save_world(world: RigidTransform, path: Path) -> None:
+    position, quaternion = world.translation.round(6).tolist(), quaternions(world.rotation).round(8).tolist()
+    with atomic_file(path) as draft:
+        keys = {"format_version": 1, "position": position, "quaternion": quaternion}
+        draft.write_text(json.dumps(keys) + "\n", encoding="utf-8")

@@ -38,7 +38,6 @@ class _Datagrams:
         space: str,
         encode: Callable[[Frame, str, float], Iterable[bytes]],
     ) -> None:
-        address.allow([])
         self._space, self._encode = space, encode
         self._start: float | None = None
         try:
@@ -60,10 +59,11 @@ class _Datagrams:
 class _Gloves:
     """A stream that breaks is opened again at the next frame."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, holds: bool) -> None:
         address.allow(["hand", "invert_splay", "max", "baud"])
         self._address, self._is_pipe = address, address.place.lower() == "pipe"
-        self._sign = 1 - 2 * address.number("invert_splay", 0, 0, 1)
+        sign = 1 - 2 * address.number("invert_splay", 0, 0, 1)
+        self._gloves = {side: opengloves.Glove(sign, holds) for side in SIDES}
         self._top = address.number("max", 4095, 1, 65535)
         self._side = address.options.get("hand")
         if self._side not in (None, *SIDES):
@@ -95,7 +95,7 @@ class _Gloves:
             try:
                 stream = self._stream(key)
                 encode = opengloves.pipe_message if key else partial(opengloves.alpha_line, top=self._top)
-                stream.write(encode(hand, self._sign))
+                stream.write(encode(self._gloves[hand.side].reading(hand)))
                 stream.flush()  # a slow line then skips frames, and does not queue them
             except Exception as error:  # pyserial lets the terminal library's own errors through
                 self.close()
@@ -107,16 +107,17 @@ class _Gloves:
                 streams.enter_context(self._streams.popitem()[1])
 
 
-def open_link(text: str, space: str) -> Link:
+def open_link(text: str, space: str, holds: bool) -> Link:
     address = Address.of(text)
     if address.scheme == "vmc":
-        from handfit.io.streaming.vmc import USUAL_PORT, vmc_packets
+        from handfit.io.streaming.vmc import USUAL_PORT, VmcEncoder
 
-        return _Datagrams(address, USUAL_PORT, space, vmc_packets)
+        return _Datagrams(address, USUAL_PORT, space, VmcEncoder(address, space))
     if address.scheme == "udp":
+        address.allow([])
         return _Datagrams(address, None, space, json_packets)
     if address.scheme == "opengloves":
-        return _Gloves(address)
+        return _Gloves(address, holds)
     raise HandfitError(
         f"Cannot send to {text}. Use vmc://HOST:PORT, udp://HOST:PORT, opengloves:PORT or opengloves:pipe."
     )
@@ -129,14 +130,15 @@ class Sender:
         address: `vmc://HOST:PORT`, `udp://HOST:PORT`, `opengloves:PORT` or `opengloves:pipe`.
         space: The frame that the hands are in, as `Run.space` gives it.
         smooth: Pass the poses through a 1-euro filter.
+        holds: The hand holds a controller, so a grip goes to OpenGloves as a fist. By default, if that is the space.
 
     Attributes:
         counts: The number of frames that were `sent`, `skipped` and `failed`.
     """
 
     @checked
-    def __init__(self, address: str, space: Space = "camera", smooth: bool = True) -> None:
-        self.address, self._link = address, open_link(address, space)
+    def __init__(self, address: str, space: Space = "camera", smooth: bool = True, holds: bool | None = None) -> None:
+        self.address, self._link = address, open_link(address, space, space == "controller" if holds is None else holds)
         self.counts: Counter[str] = Counter()
         self.last_failure = ""
         self._smoother = Smoother() if smooth else None

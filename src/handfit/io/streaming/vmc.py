@@ -1,4 +1,4 @@
-"""The VMC protocol over OSC, in Unity's axes: sending finger bones, and listening for outside trackers.
+"""The VMC protocol over OSC, in Unity's axes: sending bones, and listening for outside trackers.
 
 The bones are for an avatar whose T-pose has no rotations.
 """
@@ -26,6 +26,7 @@ from handfit.hand.shape import Shape
 from handfit.hand.state import Frame, HandState
 from handfit.hand.surface import Rig, rig_of
 from handfit.io.devices.addresses import Address
+from handfit.io.streaming.arms import AT_EASE, FOREARM, OUTWARD, SHOULDER, UPPER_ARM, arm_rotations
 
 USUAL_PORT = 39539
 _JOINTS = DIGIT_JOINTS[:, :3].ravel()
@@ -35,7 +36,8 @@ _UNITY_FROM_MODEL = {
     "left": np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]]),
 }
 _UNITY_FROM_CAMERA, _UNITY_FROM_UPRIGHT = np.diag([1.0, -1, 1]), np.diag([1.0, 1, -1])
-_UNTURNED = np.eye(3)
+_UNTURNED, _X = np.eye(3), np.eye(3)[0]
+_BONE = "/VMC/Ext/Bone/Pos"
 _EMPTY_BUNDLE, _PLACE = OscBundleBuilder(IMMEDIATELY).build().dgram, struct.Struct(">7f")
 # A VRM thumb rests level, halfway between the arm's direction and forward, with its nail rolled a quarter turn.
 _THUMB_AT_REST = Rotation.from_euler("YZ", [45, 90], degrees=True).as_matrix()
@@ -71,22 +73,52 @@ def _bones(hand: HandState) -> Iterator[bytes]:
     turns = local_rotations(joint_frames(rig, hand.pose._replace(basis=_UNTURNED))[1], rest_frames)
     places = np.concatenate([offsets @ axes.T, quaternions(axes @ turns[_JOINTS] @ axes.T)], axis=1)
     for bone, values in zip(_BONES, places.tolist(), strict=True):
-        yield _placing("/VMC/Ext/Bone/Pos", side.title() + bone, values)
+        yield _placing(_BONE, side.title() + bone, values)
 
 
-def _wrist(hand: HandState, space: str) -> bytes:
-    """As a tracker: an avatar's hand bone is relative to its forearm, of which nothing is known here."""
+def _in_unity(hand: HandState, space: str) -> RigidTransform:
+    """The wrist's."""
     axes = _UNITY_FROM_CAMERA if space == "camera" else _UNITY_FROM_UPRIGHT
-    turn = quaternions(axes @ hand.pose.basis @ _UNITY_FROM_MODEL[hand.side].T)
-    return _placing("/VMC/Ext/Tra/Pos", f"handfit_{hand.side}", (axes @ hand.pose.position).tolist() + turn.tolist())
+    return RigidTransform(axes @ hand.pose.basis @ _UNITY_FROM_MODEL[hand.side].T, axes @ hand.pose.position)
 
 
-def vmc_packets(frame: Frame, space: str, seconds: float) -> Iterator[bytes]:
-    """A bundle for each hand, since two do not fit one Ethernet frame, and then the status."""
-    for hand in frame.hands:
-        yield _bundle([*_bones(hand), *([_wrist(hand, space)] if hand.is_placed else [])])
-    status = build_msg("/VMC/Ext/OK", [1, 3, 0, int(bool(frame.hands))]), build_msg("/VMC/Ext/T", [float(seconds)])
-    yield _bundle(message.dgram for message in status)
+def _placed(address: str, name: str, position: Array, rotation: Array) -> bytes:
+    return _placing(address, name, position.tolist() + quaternions(rotation).tolist())
+
+
+class VmcEncoder:
+    """`address` may have the options `arms` and `turn`."""
+
+    def __init__(self, address: Address, space: str) -> None:
+        address.allow(["arms", "turn"])
+        self._has_arms = address.number("arms", 0, 0, 1)
+        # A camera usually faces the user, and so should the avatar.
+        turn = address.number("turn", 180 * (space == "camera"), 0, 360)
+        self._turn = Rotation.from_euler("y", turn, degrees=True).as_matrix()
+        self._starts: dict[Side, Array] = {}  # where each wrist was first seen
+
+    def _arm(self, side: Side, wrist: RigidTransform) -> Iterator[bytes]:
+        """Without arms, the hand's rotation is in the avatar's root space, as receivers take it from such a sender."""
+        rotation, position, outward = self._turn @ wrist.rotation, self._turn @ wrist.translation, OUTWARD[side] * _X
+        if self._has_arms:
+            upper, lower = arm_rotations(side, AT_EASE + position - self._starts.setdefault(side, position))
+            yield _placed(_BONE, f"{side.title()}UpperArm", SHOULDER * outward, upper)
+            yield _placed(_BONE, f"{side.title()}LowerArm", UPPER_ARM * outward, upper.T @ lower)
+            rotation = lower.T @ rotation
+        yield _placed(_BONE, f"{side.title()}Hand", FOREARM * outward, rotation)
+
+    def __call__(self, frame: Frame, space: str, seconds: float) -> Iterator[bytes]:
+        """A bundle for each hand, since two do not fit one Ethernet frame, and then one of the status and the arms."""
+        arms: list[bytes] = []
+        for hand in frame.hands:
+            messages = [*_bones(hand)]
+            if hand.is_placed:
+                wrist = _in_unity(hand, space)
+                messages.append(_placed("/VMC/Ext/Tra/Pos", f"handfit_{hand.side}", wrist.translation, wrist.rotation))
+                arms += self._arm(hand.side, wrist) if space != "controller" else ()  # which has no place in the room
+            yield _bundle(messages)
+        status = build_msg("/VMC/Ext/OK", [1, 3, 0, int(bool(frame.hands))]), build_msg("/VMC/Ext/T", [float(seconds)])
+        yield _bundle([*(message.dgram for message in status), *arms])
 
 
 _TRACKER_PORT = 39540

@@ -10,7 +10,8 @@ import numpy as np
 from handfit.core.compiled import Array, helper, kernel
 from handfit.geometry.intrinsics import Intrinsics, pixel_of
 from handfit.geometry.transform import IDENTITY, RigidTransform
-from handfit.geometry.vectors import Vector, advanced, cross, length, minus, row, scaled, transformed
+from handfit.geometry.triangles import vertex_normals
+from handfit.geometry.vectors import Vector, advanced, length, minus, row, scaled, transformed
 
 _NEAR = 0.06  # a triangle with a corner nearer than this is left out
 _NO_NORMALS = np.zeros((0, 3))
@@ -71,21 +72,6 @@ def _rasterize(depth: Array, points: Array, faces: Array) -> None:
         a, b, c = row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2])
         if min(a[2], b[2], c[2]) > 0.0:
             _fill(depth, a, b, c)
-
-
-@kernel
-def vertex_normals(vertices: Array, faces: Array) -> Array:
-    """Unit vectors (n, 3) toward the side from which the faces turn anticlockwise."""
-    normals = np.zeros_like(vertices)
-    for face in faces:
-        first = row(vertices, face[0])
-        normal = cross(minus(row(vertices, face[1]), first), minus(row(vertices, face[2]), first))
-        for corner in face:
-            for i in range(3):
-                normals[corner, i] += normal[i]
-    for index in range(len(normals)):
-        normals[index] /= length(row(normals, index)) + 1e-15
-    return normals
 
 
 @cache

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from handfit.core.compiled import Array
 from handfit.geometry.transform import RigidTransform
+from handfit.geometry.triangles import vertex_normals
 from handfit.hand.kinematics import BONE_ORIGIN, forward_kinematics
 from handfit.hand.pose import DIGIT_JOINTS, JOINT_COUNT, MIRROR, PALM_JOINTS
 from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, Shape
@@ -17,7 +18,7 @@ from handfit.optim.costs.keypoints import KeypointCost
 from handfit.optim.costs.pose_prior import free_hand_prior
 from handfit.optim.inverse_kinematics import pose_from_joints
 from handfit.simulate.depth.bodies import body_model
-from handfit.simulate.depth.meshes import Mesh, revolved, roughened, rounded_box, smooth_noise, vertex_normals
+from handfit.simulate.depth.meshes import Mesh, revolved, roughened, rounded_box, smooth_noise
 from handfit.simulate.depth.posture import across, basis_of, swung, unit
 from handfit.simulate.depth.skinning import (
     ARM_BONES,

@@ -67,7 +67,8 @@ class ScheduleSettings:
     search_interval: int = 4  # of the palm detector, while there is no hand
     min_palm_log_odds: float = -1.0
     max_palms: int = 3
-    needed_sd: float = 0.008  # the joints' mean stated error, above which every frame's fit gets landmarks
+    needed_sd: float = 0.008  # the joints' mean stated error, above which the fit gets landmarks
+    needed_interval: int = 2  # of those
     check_interval: int = 6  # below that, of a look that only confirms the hand, and that no frame waits for
     patience: int = 2  # looks in a row without a match, after which the hand is searched for nearby, and looks are rare
     max_interval: int = 12

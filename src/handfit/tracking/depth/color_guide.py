@@ -150,7 +150,8 @@ class ColorGuide:
         own, since = self._settings.schedule, self._frames - self._last_look
         is_unsure = hand.joints_sd.mean() > own.needed_sd * hand.shape.hand_length / AVERAGE_LENGTH
         is_awaited = (is_unsure or not self._is_confirmed) and self._misses <= own.patience
-        if not is_awaited and since < (own.check_interval if self._misses <= own.patience else own.max_interval):
+        interval = own.check_interval if self._misses <= own.patience else own.max_interval
+        if since < (interval if not is_awaited else own.needed_interval if self._is_confirmed else 1):
             return
         self._finish_look()
         if (image := self._image) is None:
