@@ -2,6 +2,7 @@
 
 python benchmarks/color.py accuracy PEER/bin/python     with PEER as in `peer.py`
 python benchmarks/color.py speed PEER/bin/python [FOLDER...]
+python benchmarks/color.py phantoms
 python benchmarks/color.py convention
 
 No setting was chosen on the seeds from `FIRST_SEED` on.
@@ -20,12 +21,13 @@ import typer
 from depth_hard import CAMERA
 from peer import run_mediapipe
 from printing import print_row
+from unseen_rooms import frames_of
 
 import handfit
 from handfit.core.compiled import Array
 from handfit.hand.pose import SIDES
 from handfit.simulate.depth.sensor import SENSORS, Sensor
-from handfit.simulate.recording import SimulatedRecording, Staging
+from handfit.simulate.recording import DEFAULT_CAMERA, SimulatedRecording, Staging
 from handfit.tracking.color.landmarks import ANCHORS, estimate_landmarks, view_around
 from handfit.tracking.color.view import color_image
 
@@ -126,6 +128,25 @@ def speed(peer_python: Path, folders: Annotated[list[Path] | None, typer.Argumen
         rows.append([*row[-2:], 1000 * np.mean(run_mediapipe(peer_python, pictures)["cpu_seconds"])])
         print_row([name, *rows[-1], rows[-1][1] / rows[-1][2]])
     print_row(["mean", *(means := np.mean(rows, axis=0)), means[1] / means[2]])
+
+
+def _phantoms(seed: int) -> list[bool]:
+    picture = SimulatedRecording(Staging(seed, 1, person="skinned", color=True)).frame(0).color
+    images, trackers = list(frames_of(seed, 5)), [handfit.DepthTracker(DEFAULT_CAMERA) for _ in range(2)]
+    return [
+        any(each.update(depth, color=color) for depth in images)
+        for each, color in zip(trackers, (None, picture), strict=True)
+    ]
+
+
+@app.command()
+def phantoms(rooms: int = 200) -> None:
+    """Cluttered rooms without a hand, each given the colour image of another scene that has one."""
+    with ProcessPoolExecutor() as pool:
+        alone, with_color = np.sum([*pool.map(_phantoms, range(FIRST_SEED, FIRST_SEED + rooms))], axis=0)
+    print(
+        f"A hand is reported in {alone} of {rooms} rooms from depth alone, and in {with_color} with the wrong colour."
+    )
 
 
 @app.command()

@@ -1,4 +1,6 @@
 import csv
+import os
+import re
 import socket
 import subprocess
 import sys
@@ -24,6 +26,17 @@ def handfit_cli(*arguments, succeeds=True, **options):
     assert "Traceback" not in result.stderr, result.stderr
     assert (result.returncode == 0) == succeeds, result.stderr
     return result
+
+
+def run_example(folder, *command, **variables):
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+def error_in(said):
+    return float(re.search(r"^error_mm +(\S+)", said, re.MULTILINE)[1])
 
 
 def random_hand(seed, side="right", angles=None):

@@ -1,47 +1,31 @@
 """The guides' examples on a token budget."""
 
 import csv
-import os
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from allegro import write_allegro
 from scipy.spatial.transform import Rotation
-from support import ROOT, random_hand, udp_receiver
+from support import ROOT, error_in, random_hand, run_example, udp_receiver
 
 from handfit.simulate.recording import SimulatedRecording, Staging
 from handfit.simulate.take import Motion
 from handfit.simulate.writers import write_labeled_depth
 
 
-def run(folder, *command, **variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    result = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path} | variables, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout + result.stderr
-
-
-def error_in(said):
-    return float(re.search(r"^error_mm +(\S+)", said, re.MULTILINE)[1])
-
-
 def test_joint_angles(depth_folder, tmp_path):
     assert re.search(
         r"between -?\d+ and \d+ degrees",
-        run(tmp_path, sys.executable, ROOT / "examples/01_joint_angles.py", depth_folder),
+        run_example(tmp_path, sys.executable, ROOT / "examples/01_joint_angles.py", depth_folder),
     )
 
 
 def test_a_new_controller(tmp_path):
     with udp_receiver() as avatar:
         budget = {"HANDS": "1000", "SAMPLES": "350000", "AVATAR": f"vmc://127.0.0.1:{avatar.getsockname()[1]}"}
-        said = run(tmp_path, "bash", ROOT / "examples/02_new_controller.sh", **budget)
+        said = run_example(tmp_path, "bash", ROOT / "examples/02_new_controller.sh", **budget)
         assert b"RightIndexProximal" in avatar.recv(2000)
     trained, constant = map(
         float, re.search(r"takes: ([\d.]+) mm.\s+A constant mean pose would give ([\d.]+)", said).groups()
@@ -50,12 +34,8 @@ def test_a_new_controller(tmp_path):
     assert error_in(said) < constant
 
 
-def test_calibrating_one_person(tmp_path):
-    assert error_in(run(tmp_path, "bash", ROOT / "examples/03_calibrate.sh", FRAMES="720")) < 4
-
-
 def test_a_report_on_a_folder(tmp_path):
-    assert "Measured 2 of 2" in run(tmp_path, "bash", ROOT / "examples/04_report.sh", FRAMES="20")
+    assert "Measured 2 of 2" in run_example(tmp_path, "bash", ROOT / "examples/04_report.sh", FRAMES="20")
     assert "second,left,index,total_active_motion_deg" in (tmp_path / "report/measures.csv").read_text()
 
 
@@ -64,7 +44,7 @@ def test_a_robot_hand_bends_the_finger_that_the_tracked_one_bends(tmp_path):
     angles = np.outer(bends, np.radians([0, 0, 0, 0, 60, 0, 70, 40, *[0] * 12]))
     recording = SimulatedRecording(Staging(seed=3, frames=45, motion=Motion(np.arange(45) / 30, angles)))
     write_labeled_depth(tmp_path / "take", recording.camera, recording.frames())
-    said = run(tmp_path, sys.executable, ROOT / "examples/05_robot_hand.py", write_allegro(tmp_path), "take")
+    said = run_example(tmp_path, sys.executable, ROOT / "examples/05_robot_hand.py", write_allegro(tmp_path), "take")
     rows = list(csv.DictReader(line for line in said.splitlines() if line.count(",") == 16))
     index, middle = (
         [sum(float(row[f"joint_{n}.0"]) for n in joints) for row in rows] for joints in ((1, 2, 3), (5, 6, 7))

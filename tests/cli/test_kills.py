@@ -20,6 +20,9 @@ import os, signal, sys
 from handfit.cli.main import main
 
 spared = int(sys.argv.pop(1))
+if "calibrate" in sys.argv:  # only its writing is tested here
+    from handfit.training.capacitive import calibration
+    calibration._STEPS, calibration._OTHER_GRIPS = 20, 10
 
 def kill_at_a_rename(event, arguments):
     global spared

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from containers import write_realsense
 from PIL import Image
-from support import HANDFIT, error_mm, handfit_cli, table_joints, table_rows
+from support import HANDFIT, ROOT, error_in, error_mm, handfit_cli, run_example, table_joints, table_rows
 
 import handfit
 from handfit import HandfitError
@@ -126,15 +126,14 @@ def test_calibration_keeps_the_old_model_unless_the_new_one_is_better(labeled, c
     assert (tmp_path / "m.onnx").read_bytes() == shipped_model().path.read_bytes()
 
 
-def test_from_a_left_hands_recording_to_labels_a_calibration_and_a_fused_table(controller, tmp_path):
-    take = tmp_path / "take"
-    handfit_cli(
-        "simulate", "paired", "-o", take, "--seed", 2, "--frames", 720, "--hand", "left", "--clock-offset-ms", -400
-    )
+def test_the_calibration_guide_on_a_left_hand_with_its_labels_and_a_gap(controller, tmp_path):
+    said = run_example(tmp_path, "bash", ROOT / "examples/03_calibrate.sh", FRAMES="720", HAND="left", SEED="2")
+    assert "The new model is kept" in said
+    assert error_in(said) < 4
+    take = tmp_path / "recording"
     assert len(table_rows(take / "depth-labels.csv")) == 360
     assert "ms ahead" in handfit_cli("label", take, "-o", tmp_path / "data").stderr
     assert [each.is_held_out for each in read_dataset(tmp_path / "data").takes] == [False, True]
-    assert "The new model is kept" in handfit_cli("calibrate", take, "-o", tmp_path / "me").stderr
     personal = {"model": ControllerModel.load(tmp_path / "me/model.onnx"), "profile": tmp_path / "me/profile.json"}
     same = SimulatedTake(controller.for_hand("left"), Script(2, 720))
     errors = [

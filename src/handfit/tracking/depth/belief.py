@@ -31,7 +31,7 @@ class Belief:
         score = own.presence_weight * keypoints.presence_log_odds + own.confidence_weight * hypothesis.confidence
         score += own.size_weight * abs(math.log(keypoints.detection.length / self._length))
         self._frames += 1
-        self._is_seen_in_color |= keypoints.has_landmarks
+        self._is_seen_in_color |= keypoints.has_landmarks and hypothesis.confidence > own.color_confidence
         self._mean += (score - self._mean) / min(self._frames, own.max_views)
         if (
             len(self._views) <= own.max_views

@@ -164,9 +164,8 @@ class ColorGuide:
         if not is_awaited:  # the caller may reuse its array meanwhile
             image = image._replace(pixels=frozen(image.pixels, np.uint8))
         wider = own.wide_view if self._misses >= own.patience and (self._misses - own.patience) % 2 == 0 else None
-        self._look = _Look(
-            time_s, image, _worker(os.getpid()).submit(_landmarks_in, image, view, wider).result, is_awaited
-        )
+        future = _worker(os.getpid()).submit(_landmarks_in, image, view, wider)
+        self._look = _Look(time_s, image, lambda: future.result(), is_awaited)  # a bound method cannot be deep-copied
 
     def landmarks(self, keypoints: Keypoints) -> Landmarks | None:
         """For the fit of this frame, whose `keypoints` are ready."""

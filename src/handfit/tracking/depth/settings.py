@@ -120,6 +120,7 @@ class BeliefSettings:
     offset: float = -9.0
     known_size: float = 1.5  # added for a hand of the size that is known
     color: float = 5.5  # added once colour has seen the hand too, on top of what that adds to the presence
+    color_confidence: float = 0.4  # that the fit must then have: clutter behind an unrelated picture has less
     view_distance: float = 0.015  # by which the hand's points must have moved for a frame to be a new view
     view_gain: float = 0.25  # for each new view
     max_views: int = 8
