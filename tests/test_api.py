@@ -65,7 +65,7 @@ def test_no_message_names_a_flag_and_every_keyword_becomes_one():
 
     known, named = flags(get_command(app)), set()
     for path in (ROOT / "src" / "handfit").rglob("*.py"):
-        if "cli" not in path.parts and path.name not in ("__init__.py", "make_models.py"):
+        if "cli" not in path.parts and path.name not in ("__init__.py", "make_models.py", "fetching.py"):  # runs pip
             text = re.sub(r"`(handfit|benchmarks)[^`]*`", "", path.read_text(encoding="utf-8"))
             assert not re.search(r"[ \"]--[a-z]", text), path
             named |= {with_flags(f"`{name}=`") for name in re.findall(r"`([a-z_]+)=", text)}

@@ -20,7 +20,7 @@ import handfit
 from handfit import Controller, HandfitError
 from handfit.io.devices.serial_protocol import Decoder, binary_frame
 from handfit.io.opening import open_signals
-from handfit.io.streaming.opengloves import alpha_line, pipe_message
+from handfit.io.streaming.opengloves import Glove, alpha_line, pipe_message
 from handfit.pipeline.record import Recorder
 
 INPUTS = [
@@ -265,8 +265,8 @@ def test_inputs_reach_the_receivers(pressed):
         with handfit.Sender(f"udp://127.0.0.1:{receiver.getsockname()[1]}") as sender:
             sender.send(frame)
             assert json.loads(receiver.recv(65536))["hands"][0]["inputs"] == {"trigger": 0.8, "a": 1, "stick_x": -0.5}
-    line = alpha_line(frame.hands[0], 1, 1000)
+    line = alpha_line(reading := Glove(1, False).reading(frame.hands[0]), 1000)
     assert line.startswith(b"F250G500P800A")
     assert line.endswith(b"IJ\n")
-    sent = struct.unpack_from("<2f8?f", pipe_message(frame.hands[0], 1), 100)
+    sent = struct.unpack_from("<2f8?f", pipe_message(reading), 100)
     assert sent == (-0.5, 0, False, True, True, *[False] * 5, pytest.approx(0.8))

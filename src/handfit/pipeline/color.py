@@ -53,7 +53,10 @@ class ColorChoice:
         given, looks, matches = uses[0].frames, sum(use.looks for use in uses), sum(use.matches for use in uses)
         if not given:
             return ["Colour was not used: no colour image has the time of a depth frame."] * bool(frames)
-        remarks = [f"Colour was used: it agreed with the depth in {matches} of {looks} looks at the hand."]
+        agreement = (
+            f": it agreed with the depth in {matches} of {looks} looks at the hand" if looks else " in the search"
+        )
+        remarks = [f"Colour was used{agreement}."]
         if matches < _FEW * looks:
             remarks.append(
                 "Colour added little. The cause may be darkness, a glove, or a wrong registration or timing."

@@ -146,12 +146,15 @@ class DepthSummary(Summary):
         super().count(frame)
 
     def remarks(self) -> list[str]:
-        remarks = super().remarks() + self._color.remarks([each.color_use for each in self._trackers], self.frames)
+        color = self._color.remarks([each.color_use for each in self._trackers], self.frames)
+        return super().remarks() + self._remarks_on_depth() + color
+
+    def _remarks_on_depth(self) -> list[str]:
         if self.tracked or not self._samples:
-            return remarks
+            return []
         if (depths := self.depth_range()) is None:
-            return [*remarks, "The images hold no depth."]
-        remarks.append(f"Depths run from {depths[0]:.3g} to {depths[1]:.3g} m.")
+            return ["The images hold no depth."]
+        remarks = [f"Depths run from {depths[0]:.3g} to {depths[1]:.3g} m."]
         if depths[1] < _USUAL_DEPTHS[0] or depths[0] > _USUAL_DEPTHS[1]:
             remarks.append("No hand can be tracked there, so check the camera's depth unit, or give `depth_scale=`.")
         return remarks

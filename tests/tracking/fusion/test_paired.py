@@ -135,7 +135,7 @@ def test_the_calibration_guide_on_a_left_hand_with_its_labels_and_a_gap(controll
     assert "ms ahead" in handfit_cli("label", take, "-o", tmp_path / "data").stderr
     assert [each.is_held_out for each in read_dataset(tmp_path / "data").takes] == [False, True]
     personal = {"model": ControllerModel.load(tmp_path / "me/model.onnx"), "profile": tmp_path / "me/profile.json"}
-    same = SimulatedTake(controller.for_hand("left"), Script(2, 720))
+    same = SimulatedTake(controller.for_hand("left"), Script(2, 720, movement="all"))
     errors = [
         error_mm(
             handfit.track(same, **options).collect().hand.joints, handfit.Poses.from_frames(same.frames()).hand.joints
