@@ -5,7 +5,7 @@ import numpy as np
 from handfit.core.compiled import Array
 from handfit.hand.pose import ANGLE_NAMES, MOVED_JOINTS
 from handfit.hand.state import HandState
-from handfit.viewer.timeline import UNSURE
+from handfit.viewer.timeline import severities
 
 ANGLE_COLUMNS = tuple(f"{name}_deg" for name in ANGLE_NAMES)
 _WIDTH, _HEIGHT = 300, 110
@@ -23,7 +23,7 @@ def _stretches(is_in: Array) -> list[slice]:
 
 def overview(side: str, confidences: Array, cursor: int) -> str:
     """A strip of the whole recording. Each of its columns shows the worst of its frames, so that no loss is hidden."""
-    kinds = np.where(np.isnan(confidences), 2, confidences < UNSURE)
+    kinds = severities(confidences)
     count = min(len(kinds), _WIDTH)
     worst = np.maximum.reduceat(kinds, np.arange(count) * len(kinds) // count)
     bars = (

@@ -102,8 +102,13 @@ class Timeline:
             return self._rows[name][np.arange(start, end).clip(min=self._end - len(self._stored)) % len(self._rows)]
 
 
+def severities(confidences: Array) -> Array:
+    """For each frame, 0 if the hand is tracked, 1 if it is unsure, and 2 if it is lost, which a NaN marks."""
+    return np.where(np.isnan(confidences), 2, confidences < UNSURE)
+
+
 def next_problem(confidences: Array, after: int, step: int) -> int | None:
     """Where the next stretch of lost or unsure frames begins, going the way of `step`, which is 1 or -1."""
-    kinds = np.where(np.isnan(confidences), 2, confidences < UNSURE)
+    kinds = severities(confidences)
     starts = np.flatnonzero((kinds > 0) & (np.diff(kinds, prepend=0) != 0))
     return next(iter(starts[step * starts > step * after][::step].tolist()), None)

@@ -54,7 +54,8 @@ def stands_out(image: DepthImage, joints: Array, settings: LiftSettings) -> bool
     bones = (_SAMPLES @ (joints[:, :2] * center[2] / joints[:, 2:]) - center[:2]) / scale
     distances = np.linalg.norm(_GRID[:, None] - bones, axis=2)
     inner, near, far = settings.relief_radii
-    is_hand, nearest = distances.min(axis=1) < inner, distances.min(axis=1)
+    nearest = distances.min(axis=1)
+    is_hand = nearest < inner
     is_used = is_hand | ((near < nearest) & (nearest < far) & (distances.argmin(axis=1) != WRIST))
     places, is_hand = _GRID[is_used], is_hand[is_used]
     depths = clearances(image, center + np.c_[scale * places, np.zeros(len(places))])
