@@ -13,7 +13,6 @@ _TRIALS = 400
 class Plane(NamedTuple):
     center: Array  # (3,) of its points
     normal: Array  # (3,) toward the camera, which is at the origin
-    fraction: float  # of all the points
 
     @property
     def distance(self) -> float:
@@ -36,5 +35,5 @@ def planes_in(points: Array, tolerances: Array, least_fraction: float) -> Iterat
             center = points[inliers].mean(axis=0)
             normal = np.linalg.eigh(np.cov(points[inliers].T)).eigenvectors[:, 0]
             inliers = np.abs((points - center) @ normal) < tolerances
-        yield Plane(center, -np.sign(center @ normal) * normal, float(inliers.sum() / total))
+        yield Plane(center, -np.sign(center @ normal) * normal)
         points, tolerances = points[~inliers], tolerances[~inliers]
