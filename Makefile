@@ -5,6 +5,9 @@ SOURCES := $(shell find src -name '*.py')
 
 .PHONY: demo test models
 
+# uv installs no bytecode. If Python may not keep its own, every process compiles PyTorch and SciPy anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 demo: $(VENV)/core $(VENV)/compiled
 	$(BIN)/handfit demo
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from importlib.metadata import distributions
 
 import pytest
 from containers import write_ros
@@ -38,22 +39,30 @@ class Environment:
     def install(self, *arguments):
         self.run("pip", "install", "--quiet", "--no-compile", *arguments)
 
+    def uv(self, *arguments):
+        """It links packages from its cache, where pip takes minutes to unpack them."""
+        command = [find_uv_bin(), "pip", *map(str, arguments), "--quiet", "--python", self.folder / "venv"]
+        subprocess.run(command, cwd=self.folder, check=True)
+
+    @property
+    def wheel(self):
+        return next(self.folder.glob("dist/*.whl"))
+
     @property
     def package(self):
         return next(self.folder.glob("venv/lib/*/site-packages/handfit"))
 
     @property
     def distributions(self):
-        listing = self.run("pip", "list", "--format", "json", "--disable-pip-version-check")
-        return {each["name"] for each in json.loads(listing.splitlines()[0])}
+        return {each.name for each in distributions(path=[str(self.package.parent)])}
 
     @contextmanager
-    def with_extra(self, name):
-        """By the command that handfit's own message gives."""
+    def with_extra(self, name, by_pip=False):
+        """`by_pip` is by the command that handfit's own message gives."""
         before = self.distributions
-        self.install(f"handfit[{name}]")
+        self.install(f"handfit[{name}]") if by_pip else self.uv("install", f"{self.wheel}[{name}]")
         yield
-        self.run("pip", "uninstall", "--yes", *self.distributions - before)
+        self.uv("uninstall", *self.distributions - before)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +70,7 @@ def installed(tmp_path_factory):
     """From a wheel, with no extras, into a folder that cannot be written."""
     environment = Environment(tmp_path_factory.mktemp("installed"))
     environment.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", ROOT)
-    environment.install(*environment.folder.glob("dist/*.whl"))
+    environment.uv("install", environment.wheel)
     for folder in list(environment.package.glob("**/")):
         (folder / "__pycache__").touch()  # unlike a permission, a file in the cache's place stops the superuser too
     yield environment
@@ -96,7 +105,7 @@ def test_the_recordings_extra(installed, depth_folder, tmp_path):
     source = DepthFolder(depth_folder)
     bag = write_ros(tmp_path / "hand.bag", source.camera, [(1 + time_s, depth / 1000) for time_s, depth in source])
     assert names_the_extra(installed, "recordings", "track", bag)
-    with installed.with_extra("recordings"):
+    with installed.with_extra("recordings", by_pip=True):
         assert "Tracked 20 of 20" in installed.handfit("track", bag)
         assert re.findall(r"extra (\w+) +installed", installed.handfit("doctor")) == ["recordings"]
 
@@ -130,8 +139,6 @@ def test_the_train_extra(installed, take_folder, controller):
     collect_dataset([take_folder], installed.folder / "data", controller)
     command = "train", "data", "--samples", 5000, "--width", "half", "-o", "model.onnx"
     assert names_the_extra(installed, "train", *command)
-    # From uv's cache, since pip takes minutes to unpack PyTorch.
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", installed.folder / "venv", "torch"], check=True)
     with installed.with_extra("train"):
         assert "Wrote model.onnx" in installed.handfit(*command)
 

@@ -7,10 +7,13 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
+from threading import Event
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -18,10 +21,18 @@ import pytest
 from containers import write_realsense
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from scipy.spatial.transform import Rotation
 from support import HANDFIT, ROOT, random_hand, wait_until
 
+import handfit
 from handfit import Controller, Frame, Poses, RigidTransform, Uncertainty, load_poses, load_profile
 from handfit.io.depth.folders import DepthFolder
+from handfit.io.devices.live import LiveSource
+from handfit.physics.scenes import UPDATE_RATE
+from handfit.physics.scripted_motion import pinching
+from handfit.simulate.recording import SimulatedRecording, Staging
+from handfit.simulate.take import Motion
+from handfit.viewer.playground_page import PlaygroundPage
 from handfit.viewer.server import Server
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -274,3 +285,96 @@ def test_the_points_take_the_colour_of_the_image(browser, color_networks, depth_
     with opened(browser, "view", folder.parent) as page:
         wait_until(lambda: ((pixels := scene(page))[..., 1] > pixels[..., 0] + 100).sum() > 300)
         keep(page, "color")
+
+
+class PinchingCamera(LiveSource):
+    """A depth camera before a hand that stays in one place, and pinches when it is told to."""
+
+    def __init__(self):
+        super().__init__(backlog_limit=1)
+        shape = SimulatedRecording(Staging(seed=3, frames=1)).shape
+        angles = np.array([pinching([0, 0, 0], gap, shape).pose.angles for gap in (0.045, 0.0)])
+        basis = Rotation.from_euler("xy", [-90, 125], degrees=True).as_matrix()
+        wrists = RigidTransform(np.array([basis] * 2), np.array([[0, 0.08, 0.45]] * 2))
+        recording = SimulatedRecording(Staging(seed=3, frames=9, motion=Motion(np.array([0, 8 / 30]), angles, wrists)))
+        self.camera, self._images, self.is_pinching = recording.camera, [depth for _, depth in recording], False
+
+    def samples(self):
+        at = 0
+        while not self.is_stopped:
+            at = min(at + 1, 8) if self.is_pinching else max(at - 1, 0)
+            yield time.monotonic(), self._images[at]
+            time.sleep(0.05)
+
+
+@contextmanager
+def playing(browser, name):
+    """The page in the browser and in the server, the camera, and a way to wait."""
+    server, camera, is_over = Server("test", "127.0.0.1", 18805), PinchingCamera(), Event()
+    playground = PlaygroundPage(server, name, handfit.track(camera))
+    page = browser.new_page(viewport={"width": 1100, "height": 720})
+    ticks = []
+
+    def wait(seconds):
+        """By the simulation's clock, which a busy machine slows."""
+        page.wait_for_timeout(300)
+        end = len(ticks) + seconds * UPDATE_RATE
+        wait_until(lambda: len(ticks) > end)
+
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            threads.submit(playground.track, is_over.is_set)
+            threads.submit(playground.run, lambda: ticks.append(None) or is_over.is_set())
+            page.goto(server.url)
+            expect(field(page, "The hand")).to_have_value("holds nothing")
+            yield page, playground, camera, wait
+            assert page.locator("div[role=alert][style*='#d9403a']").count() == 0
+        finally:
+            is_over.set()
+            page.close()
+    server.stop()
+
+
+def drag_arrow(page, axis, pixels):
+    """By the mouse, in two moves. The handle's x arrow is red, and its y arrow green."""
+
+    def find_tip():
+        red, green, blue = scene(page).transpose(2, 0, 1)
+        is_arrow = (red > green + 120) & (blue > green) if axis == "x" else (green > red + 70) & (green > 205)
+        rows, columns = np.nonzero(is_arrow)
+        at = np.argsort(-columns if axis == "x" else rows)[: 40 * (len(rows) > 40)]
+        return (columns[at].mean(), rows[at].mean()) if len(at) else None
+
+    page.mouse.move(5, 5)
+    tips = [None, find_tip()]
+    wait_until(lambda: tips.append(find_tip()) or (tips[-1] and tips[-1] == tips[-2]))
+    x, y = tips[-1]
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + pixels * (axis == "x"), y - pixels * (axis == "y"), steps=2)
+    page.mouse.up()
+
+
+def test_by_the_mouse_a_tracked_hand_lifts_a_box_and_sweeps_others_off_the_table(browser):
+    with playing(browser, "stack") as (page, playground, camera, wait):
+        page.get_by_role("button", name="Bring the hand to a box").click()
+        wait(2)
+        drag_arrow(page, "y", -55)
+        wait(1)
+        camera.is_pinching = True
+        expect(field(page, "The hand")).to_have_value("touches a box")
+        wait(1)
+        drag_arrow(page, "y", 100)
+        wait(1)
+        expect(field(page, "The hand")).to_have_value("holds a box")
+        assert playground._things[0].position[1] > 0.06
+        keep(page, "lifted")
+
+        page.get_by_role("button", name="Put everything back").click()
+        wait(0.5)
+        drag_arrow(page, "y", -200)  # into the table
+        wait(1)
+        drag_arrow(page, "x", -1000)
+        wait(3)
+        assert min(box.position[1] for box in playground._things) < -0.5
+        expect(field(page, "The hand")).to_have_value("holds nothing")

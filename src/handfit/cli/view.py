@@ -94,7 +94,7 @@ def playground(
         page, is_over = PlaygroundPage(server, scene, run, trackers), Event()
         (tracking := Thread(target=page.track, args=[is_over.is_set], daemon=True)).start()
         try:
-            page.run()
+            page.run(is_over.is_set)
         finally:
             is_over.set()
             if run is not None:

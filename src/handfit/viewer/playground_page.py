@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from handfit.core.compiled import Array
 from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import MIDDLE_MCP, SIDES, UPRIGHT_FROM_CAMERA, Side
 from handfit.hand.state import Frame, HandState
@@ -26,7 +27,7 @@ from handfit.viewer.timeline import Snapshot, Timeline, poses_of
 
 _DRAW_EVERY = 3
 _STALE_SECONDS = 0.3
-_HOVER = {"left": (-0.12, 0.17, 0.06), "right": (0.12, 0.17, 0.06)}
+_HOVER = {"left": (-0.15, 0.2, 0), "right": (0.15, 0.2, 0)}  # in line with the boxes
 _UPRIGHT = {"camera": UPRIGHT_FROM_CAMERA, "controller": np.eye(3)}
 _INTRODUCTION = "A simulated hand follows {}, and stops at the boxes and the table. A finger reddens as it presses."
 _SCRIPTED = "To use your own hand, name a source: `handfit playground realsense:`."
@@ -34,6 +35,15 @@ _HANDLE = (
     "Drag the arrows to move the hand, and the rings to turn it. To lift a box, press *Bring the hand to a box*, "
     "lower it until the box is between thumb and finger, pinch, and raise it."
 )
+
+
+def _free_boxes(world: Playground) -> Array:
+    """The places of the boxes that have none on top. Those on the floor count only if all have fallen."""
+    places, widths = world.positions, np.array([max(box.size) for box in world.boxes])
+    offsets = places - places[:, None]
+    is_covered = ((np.hypot(offsets[..., 0], offsets[..., 2]) < widths / 2) & (offsets[..., 1] > 0)).any(axis=1)
+    is_free = ~is_covered & (places[:, 1] > 0)
+    return places[is_free] if is_free.any() else places
 
 
 class PlaygroundPage:
@@ -51,7 +61,9 @@ class PlaygroundPage:
         self._wants_reset, self._wants_box = True, False
         for control in (self._scene, gui.add_button("Put everything back")):
             server.on_input(control, lambda _: setattr(self, "_wants_reset", True))
-        to_box = gui.add_button("Bring the hand to a box", visible=self._has_handles)
+        to_box = gui.add_button(
+            "Bring the hand to a box", visible=self._has_handles, hint="Press it again for the next box."
+        )
         server.on_input(to_box, lambda _: setattr(self, "_wants_box", True))
         self._source: Any = gui.add_text("Source", "", disabled=True, visible=run is not None)
         self._state: Any = gui.add_text("The hand", "", disabled=True)
@@ -59,6 +71,7 @@ class PlaygroundPage:
         self._hands = {side: HandView(server.scene, f"/{side}") for side in SIDES}
         self._handles: dict[Side, tuple[Any, Placement]] = {}
         self._things: list[Any] = []
+        self._visits = count()
         self._versions, self._progress, self._arrival = count(), "starting", -np.inf
         self._shown: tuple[int, tuple[HandState, ...]] = -1, ()
         self._placed: dict[Side, tuple[HandState, bytes, HandState]] = {}
@@ -95,13 +108,15 @@ class PlaygroundPage:
         if side not in self._handles:
             start, origin = np.array(_HOVER[side]), hand.joints[MIDDLE_MCP] * (space == "camera")
             handle = self._server.scene.add_transform_controls(
-                f"/handle-{side}", 0.09, position=start, depth_test=False
+                f"/handle{next(self._versions)}", 0.09, position=start, depth_test=False
             )
             upright = RigidTransform(_UPRIGHT[space].copy(), -_UPRIGHT[space] @ origin)
             self._handles[side] = handle, Placement(RigidTransform(np.eye(3), start), upright)
         handle, placement = self._handles[side]
         if self._wants_box:
-            handle.position, handle.wxyz = placement.handle_over(hand, world.positions[0]), (1, 0, 0, 0)
+            places = _free_boxes(world)
+            handle.position = placement.handle_over(hand, places[next(self._visits) % len(places)])
+            handle.wxyz = 1, 0, 0, 0
             self._wants_box = False
         rotation = Rotation.from_quat(handle.wxyz, scalar_first=True).as_matrix()
         return placement.toward(RigidTransform(rotation, np.array(handle.position)))
@@ -121,8 +136,9 @@ class PlaygroundPage:
 
     def _reset(self) -> Playground:
         self._wants_reset, world, scene = False, Playground(self._scene.value), self._server.scene
-        for thing in self._things:
+        for thing in (*self._things, *(handle for handle, _ in self._handles.values())):
             thing.remove()
+        self._handles = {}
         # A browser keeps the pose of a node that is made again under its old name.
         root, size = f"/scene{next(self._versions)}", table_size(world.boxes)
         self._things = [
@@ -145,10 +161,10 @@ class PlaygroundPage:
         doing = "holds a box" if world.held.any() else "touches a box" if is_touching else "holds nothing"
         self._state.value = doing if hands else "is not there"
 
-    def run(self) -> None:
-        """In real time, until Ctrl-C."""
+    def run(self, should_stop: Callable[[], bool]) -> None:
+        """In real time."""
         due, world, run = time.monotonic(), self._reset(), self._run
-        for ticks in count():
+        for ticks in takewhile(lambda _: not should_stop(), count()):
             due = max(due + 1 / UPDATE_RATE, time.monotonic() - 0.1)
             time.sleep(max(due - time.monotonic(), 0))
             with self._server.showing_errors():
