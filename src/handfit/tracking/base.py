@@ -28,6 +28,11 @@ class Tracker(ABC):
         """One for each hand that has been told from the others. The one that was followed longest comes first."""
         return [*filter(None, [self.profile])]
 
+    @property
+    def is_measured(self) -> bool:
+        """The latest hand has been seen so long, and in so many poses, that more frames would hardly change its shape."""
+        return False
+
     def restarted(self) -> Self:
         """A new tracker for the same recording from its start, locked to what this one has learned.
 

@@ -26,6 +26,7 @@ from handfit.tracking.depth.method import FitMethod, ObjectPose
 from handfit.tracking.depth.particle.options import ParticleSettings
 from handfit.tracking.depth.particle.particle_method import ParticleMethod
 from handfit.tracking.depth.settings import BARE_HAND, HOLDING_HAND
+from handfit.tracking.depth.shape_filter import ShapeFilter
 
 Method = Literal["fit", "hmf", "sop", "sft"]
 _USUAL_FPS = 30.0
@@ -92,6 +93,13 @@ class DepthTracker(Tracker):
     @property
     def profiles(self) -> list[Profile]:
         return [each for each in self._loop.identities.profiles if is_plausible_length(each.shape.hand_length)]
+
+    @property
+    def is_measured(self) -> bool:
+        track = self._loop.track
+        return bool(
+            track and not track.measured and isinstance(track.shapes, ShapeFilter) and track.shapes.is_converged
+        )
 
     @property
     def measured_length(self) -> float | None:

@@ -170,6 +170,7 @@ class IdentitySettings:
 class ShapeSettings:
     min_confidence: float = 0.5  # of a frame that is learned from
     keyframes: int = 40
+    converged_frames: int = 450  # with every keyframe, after which simulated bones gain under 0.1 mm
     early_frames: int = 30  # each of these is learned from
     stride: int = 3  # and later every so many
     novelty: tuple[float, float] = 0.1, 0.5  # a new keyframe's least distance from the others, with none and with all

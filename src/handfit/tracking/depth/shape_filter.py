@@ -50,6 +50,11 @@ class ShapeFilter:
     def rig(self) -> Rig:
         return self._rig._replace(limits=self.prior.limits)
 
+    @property
+    def is_converged(self) -> bool:
+        own = self._settings.shape
+        return len(self._keyframes) == own.keyframes and self.frames >= own.converged_frames
+
     def locked(self) -> ShapeFilter:
         again = ShapeFilter(self.profile, True, True, self._settings)
         again.prior = self.prior.copy()
