@@ -30,7 +30,7 @@ class Tracker(ABC):
 
     @property
     def is_measured(self) -> bool:
-        """The latest hand has been seen so long, and in so many poses, that more frames would hardly change its shape."""
+        """The latest hand has been seen in so many frames and poses that more would hardly change its shape."""
         return False
 
     def restarted(self) -> Self:

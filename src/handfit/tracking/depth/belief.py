@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from handfit.core.compiled import Array
+from handfit.geometry.intrinsics import DepthImage
 from handfit.hand.shape import AVERAGE_LENGTH
+from handfit.tracking.depth.detector import Detection
+from handfit.tracking.depth.keypoint_network import augmented_log_odds
 from handfit.tracking.depth.method import Hypothesis
 from handfit.tracking.depth.settings import BeliefSettings
 
@@ -15,21 +18,31 @@ class Belief:
 
     Attributes:
         log_odds: That the track is a hand.
+        signs: The last frame's, in the order of `BeliefSettings.weights`.
     """
 
-    def __init__(self, detector_log_odds: float, known_length: float | None, settings: BeliefSettings) -> None:
+    def __init__(self, detection: Detection, known_length: float | None, settings: BeliefSettings) -> None:
         """`known_length` is given if the hand has about the size of the one that is known."""
-        self._settings, self._length = settings, known_length or AVERAGE_LENGTH
-        self._start = settings.offset + settings.detector_weight * detector_log_odds
-        self._start += settings.known_size * (known_length is not None)
+        self._settings, self._detection, self._length = settings, detection, known_length or AVERAGE_LENGTH
+        self._start = settings.offset + settings.known_size * (known_length is not None)
         self._mean, self._frames, self.log_odds = 0.0, 0, -math.inf
         self._is_seen_in_color = False
         self._views: list[Array] = []
 
-    def add(self, hypothesis: Hypothesis) -> None:
-        own, keypoints = self._settings, hypothesis.keypoints
-        score = own.presence_weight * keypoints.presence_log_odds + own.confidence_weight * hypothesis.confidence
-        score += own.size_weight * abs(math.log(keypoints.detection.length / self._length))
+    def _score(self, image: DepthImage, hypothesis: Hypothesis) -> float:
+        own, keypoints, fit = self._settings, hypothesis.keypoints, hypothesis.fit or hypothesis.reference
+        assert fit is not None
+        length, detector = keypoints.detection.length, min(self._detection.log_odds, own.max_detector)
+        count = fit.measurements.points.points.shape[1]
+        residual = (count * fit.residual + own.prior_points * own.prior_residual) / (count + own.prior_points)
+        others = detector, math.log(1000 * residual), abs(math.log(length / self._length))
+        self.signs = keypoints.presence_log_odds, keypoints.side_log_odds, *others
+        if self._start + math.sumprod(own.weights, self.signs) > own.hopeless or keypoints.has_landmarks:
+            self.signs = *augmented_log_odds(image, keypoints, math.sqrt(length * self._detection.length)), *others
+        return math.sumprod(own.weights, self.signs)
+
+    def add(self, image: DepthImage, hypothesis: Hypothesis) -> None:
+        own, keypoints, score = self._settings, hypothesis.keypoints, self._score(image, hypothesis)
         self._frames += 1
         self._is_seen_in_color |= keypoints.has_landmarks and hypothesis.confidence > own.color_confidence
         self._mean += (score - self._mean) / min(self._frames, own.max_views)

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+import numpy as np
+
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.pictures import Picture
@@ -19,6 +21,7 @@ from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.color.frame import ColorFrame
 from handfit.tracking.color.networks import load_networks
 from handfit.tracking.depth.color_guide import ColorGuide, ColorUse
+from handfit.tracking.depth.detector import Detection
 from handfit.tracking.depth.held_object import HeldMethod
 from handfit.tracking.depth.identity import Identities
 from handfit.tracking.depth.loop import Images, TrackingLoop, update_loops
@@ -152,6 +155,14 @@ class DepthTracker(Tracker):
             The hand, or None with the reason in `status`.
         """
         return self.update_together([self], depth, time_s, color=color)[0]
+
+    def expect(self, joints: Array) -> None:
+        """Look for the hand here first in the next frame, if none is being followed.
+
+        Args:
+            joints: (21, 3) metres in the camera's frame, from another detector, say. A rough guess will do.
+        """
+        self._loop.expected = Detection.of(np.asarray(joints, float))
 
     def track_backward(
         self, earlier: Iterable[tuple[float, Array] | tuple[float, Array, Picture | None]]

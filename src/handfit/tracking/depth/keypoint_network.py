@@ -24,6 +24,8 @@ from handfit.tracking.depth.crop import (
 from handfit.tracking.depth.detector import Detection
 from handfit.tracking.depth.settings import DepthSettings, KeypointSettings
 
+# The shift across and down in hand lengths, the tangent of the turn, and the factor of the size.
+_AUGMENTATIONS = (0.05, 0, 0.55, 1.08), (-0.05, 0, -0.55, 1.08), (0, 0.05, -0.3, 0.92), (0, -0.05, 0.3, 0.92)
 _NOWHERE = np.zeros((KEYPOINT_CROP_SIZE, KEYPOINT_CROP_SIZE), bool)
 
 
@@ -88,6 +90,20 @@ def estimate_keypoints(image: DepthImage, around: Detection, side: Side) -> Keyp
     joints, errors = crop.local(joints[0].astype(float)), errors[0].astype(float) * crop.half_size
     presence, side_log_odds = max(same_side, other_side) - nothing, same_side - other_side
     return Keypoints(side, crop, patch, joints, errors, masks[0, 0], masks[0, 1], digits[0], presence, side_log_odds)
+
+
+def augmented_log_odds(image: DepthImage, keypoints: Keypoints, length: float) -> tuple[float, float]:
+    """The log-odds of a hand and of its side, averaged over crops that are shifted, turned and resized.
+
+    Clutter that fools the network in one crop seldom does in all.
+    """
+    found, (right, down, forward) = keypoints.detection, keypoints.crop.crop_from_camera
+    sideways, sums = np.cross(forward, found.heading), np.zeros(2)
+    for x, y, turn, growth in _AUGMENTATIONS:
+        center, heading = found.center + found.length * (x * right + y * down), found.heading + turn * sideways
+        each = estimate_keypoints(image, Detection(center, heading, length * growth), keypoints.side)
+        sums += each.presence_log_odds, each.side_log_odds
+    return tuple((sums / len(_AUGMENTATIONS)).tolist())
 
 
 def estimate_centered(

@@ -40,6 +40,7 @@ class TrackingLoop:
         self.method, self._settings, self._hand, self.identities = method, method.settings, hand, identities
         self._expected_side = expected_side if hand == "auto" else hand
         self.track: Track | None = None
+        self.expected: Detection | None = None  # where the caller says that the hand is in the next frame
         self.first_side: Side | None = None
         self.refused_length: float | None = None  # of a hand in the last frame that was refused for its size
         self.status = "waiting for a frame"
@@ -62,6 +63,7 @@ class TrackingLoop:
         if track is not None:
             track = self._seen_in_color(track, image, occupied) or self._recover(track, image)
         self.track = track = track or self._detect(image, time_s, occupied)
+        self.expected = None
         if track is None:
             return None
         if track is not self._latest:
@@ -128,7 +130,7 @@ class TrackingLoop:
             and self._follow(candidate, image, time_s)
             and is_free(candidate.center, candidate.hand.shape.hand_length)
         ):
-            candidate.belief.add(candidate.hypothesis)
+            candidate.belief.add(image, candidate.hypothesis)
             yield candidate
         detections = detect_hands(image, self._frames - 1, self._settings.detector)
         detections = [
@@ -137,6 +139,7 @@ class TrackingLoop:
         detections = [*self.color.detections(image, is_free), *detections[: own.max_detections]]
         # The hand that is meant is the one that was lost, or else the one that is held toward the camera.
         detections.sort(key=lambda each: math.dist(each.center, lost.center) if lost else each.center[2])
+        detections = [self.expected, *detections] if self.expected else detections
         yield from filter(None, (self._initialize(image, time_s, each, self._expected_side) for each in detections))
 
     def _is_free(self, occupied: Sequence[Array], center: Array, length: float) -> bool:
@@ -184,10 +187,8 @@ class TrackingLoop:
             if readings[-1][0].confidence > own.confidence:
                 break
         best, shapes, log_odds = max(readings, key=lambda reading: reading[0].confidence)
-        belief = Belief(
-            detection.log_odds, known.shape.hand_length if known and is_known_size else None, settings.belief
-        )
-        belief.add(best)
+        belief = Belief(detection, known.shape.hand_length if known and is_known_size else None, settings.belief)
+        belief.add(image, best)
         track = Track(shapes, belief, log_odds, time_s, settings)
         track.accept(image, best, time_s)
         return track

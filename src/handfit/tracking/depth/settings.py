@@ -111,15 +111,18 @@ class StartSettings:
 
 @dataclass(frozen=True)
 class BeliefSettings:
-    """The log-odds that a new track is a hand. The weights are those of a logistic regression on simulated scenes."""
+    """The log-odds that a new track is a hand. `benchmarks/belief.py` fits the weights and the offset."""
 
-    detector_weight: float = 0.27  # of its log-odds
-    presence_weight: float = 0.85  # of the keypoint network's log-odds
-    confidence_weight: float = 2.3  # of the fit's confidence
-    size_weight: float = -1.0  # of the absolute log of its length over the known or the average one
-    offset: float = -9.0
+    # The keypoint network's log-odds of a hand and of its side, the detector's, the log of the fit's residual in mm,
+    # and the absolute log of the length over the known or the average one.
+    weights: tuple[float, ...] = 1.12, 0.35, 0.19, -2.37, -0.98
+    offset: float = -7.4
+    prior_points: int = 10  # that the residual is averaged with, since a few points are easy to fit
+    prior_residual: float = 0.01  # of each of those
+    max_detector: float = 10.0  # a restart of a tracked hand has no detection, and counts as this
+    hopeless: float = -5.0  # below this, one crop is enough to judge by
     known_size: float = 1.5  # added for a hand of the size that is known
-    color: float = 5.5  # added once colour has seen the hand too, on top of what that adds to the presence
+    color: float = 9.0  # added once colour has seen the hand too
     color_confidence: float = 0.4  # that the fit must then have: clutter behind an unrelated picture has less
     view_distance: float = 0.015  # by which the hand's points must have moved for a frame to be a new view
     view_gain: float = 0.25  # for each new view

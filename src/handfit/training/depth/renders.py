@@ -20,8 +20,9 @@ from handfit.simulate.depth.sensor import SENSORS, Sensor, measure
 from handfit.simulate.distributions import log_uniform
 
 # A close render is one crop of the keypoint network, and a wide one is a part of a room for the detector.
-View = Literal["close", "wide"]
-SIZES: dict[View, int] = {"close": 136, "wide": 160}
+# A whole one is a camera's frame, to fit the tracker's belief on.
+View = Literal["close", "wide", "whole"]
+SIZES: dict[View, int] = {"close": 136, "wide": 160, "whole": 300}
 UNIT = 0.0000625
 _FARTHEST = 4.09  # that the unit can hold
 LABEL_MASK = 3
