@@ -11,7 +11,7 @@ from printing import print_row
 
 from handfit import ParticleSettings
 from handfit.hand.pose import center_of, heading_of
-from handfit.studies.depth_studies import CAMERA, TRUE_SHAPE, Trial, rendered, run_trial, true_poses
+from handfit.studies.depth_studies import CAMERA, Trial, rendered, run_trial, true_poses, true_shape
 from handfit.tracking.depth.crop import crop_around, cut
 from handfit.tracking.depth.particle.hypotheses import PoseBatch, ShapeSpace, spheres_of
 from handfit.tracking.depth.particle.likelihood import TILE, Tile
@@ -21,10 +21,10 @@ METHODS = "hmf", "sop", "sft"
 
 
 def speed(backend: str = "cpu") -> None:
-    space, own, plain = ShapeSpace(TRUE_SHAPE), 0.0, 0.0
+    space, own, plain = ShapeSpace(shape := true_shape(0)), 0.0, 0.0
     scorer = ParticleScorer(new_rasterizer(ParticleSettings(backend, threads=1)), space)
-    for pose in true_poses()[:700:70]:
-        depth, joints = rendered(pose)
+    for pose in true_poses(shape)[:700:70]:
+        depth, joints = rendered(shape, pose)
         crop = crop_around(center_of(joints), heading_of(joints), 0.14)
         observed = cut(CAMERA.image(depth), crop, TILE).depth
         scorer.set_tile(tile := Tile.of(crop, observed), 0)

@@ -70,13 +70,21 @@ def test_checkpoint_resumes_and_model_starts_another(tmp_path):
     assert not np.isclose(further.history[0][1], resumed.history[0][1], rtol=0.02)
 
 
-@pytest.mark.parametrize("name", ["convergence", "transfer", "layouts"])
+@pytest.mark.parametrize("name", ["transfer", "layouts"])
 def test_finished_study_jobs_are_not_run_again(tmp_path, name):
     folder = shutil.copytree(STORED / "study", tmp_path / "study")
     sizes = {"samples": 64, "default_samples": 5000, "subjects": 2, "take_samples": 80, "crowd": 50, "frames": 2}
     run_study(name, folder, replace(BUDGETS["quick"], folds=1, runs=1, width=0.125, **sizes))
     assert {path.name for path in folder.glob("jobs/*")} == {path.name for path in STORED.glob("study/jobs/*")}
     assert table_rows(folder / "results.csv")
+
+
+def test_a_depth_study_keeps_the_jobs_of_the_average_hand_and_does_not_take_them_for_its_own(tmp_path):
+    folder = shutil.copytree(STORED / "study", tmp_path / "study")
+    run_study("convergence", folder, replace(BUDGETS["quick"], runs=1, frames=2))
+    old, now = ({(path.name, path.read_text()) for path in each.glob("jobs/*")} for each in (STORED / "study", folder))
+    assert old < now
+    assert len(now - old) == 4
 
 
 def test_the_larger_files_of_the_release(shared_data, tmp_path):

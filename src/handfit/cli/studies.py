@@ -11,7 +11,7 @@ from handfit.cli import options
 _NAMES = "subjects, width, electrodes, movements, saliency, transfer, layouts, convergence, history, start-ratio, noise"
 
 
-Size = Literal["quick", "full"]
+Size = Literal["quick", "medium", "full"]
 
 
 def study(

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import as_completed
+from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from handfit.analysis.poses import Poses, load_poses
 from handfit.analysis.report_page import Section, section_of, write_report
 from handfit.core.errors import HandfitError
-from handfit.core.executors import executor_for
+from handfit.core.executors import JobDiedError, results_of
 from handfit.core.files import atomic_folder, check_empty
 from handfit.core.progress import Progress, no_progress
 from handfit.core.validation import Name, check_range, checked, loaded
@@ -114,12 +115,11 @@ def report(
         if len(paths) == 1 and cluster is None:
             results = {name: _measure(path, hand, options) for name, path in paths.items()}
         else:
-            with executor_for(cluster) as executor:
-                running = {executor.submit(_measure, path, hand, options): name for name, path in paths.items()}
-                for done, future in enumerate(as_completed(running), 1):
-                    died = future.exception() and "Its process died, or that of another recording beside it."
-                    results[running[future]] = died or future.result()
-                    progress("Measuring", done, len(paths))
+            calls = {name: partial(_measure, path, hand, options) for name, path in paths.items()}
+            with closing(results_of(calls, cluster)) as finished:
+                for name, result in finished:
+                    results[name] = str(result) if isinstance(result, JobDiedError) else result
+                    progress("Measuring", len(results), len(paths))
         sections = {name: result for name in paths if isinstance(result := results[name], Section)}
         failures = {name: result for name in paths if isinstance(result := results[name], str)}
         if not sections:

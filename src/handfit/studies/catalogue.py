@@ -7,7 +7,8 @@ from handfit.core.errors import HandfitError, require
 from handfit.core.progress import Progress, no_progress
 from handfit.studies import depth_studies
 from handfit.studies.folds import StudyData, dataset_of
-from handfit.studies.report import write_report
+from handfit.studies.glossary import PAPER_2015, PAPER_2020
+from handfit.studies.report import Context, write_report
 from handfit.studies.study import Budget, Study, run_jobs
 from handfit.tracking.capacitive.layout import Controller
 
@@ -35,6 +36,14 @@ def _study(name: str, budget: Budget, files: Sequence[Path], keep: int | None) -
     return getattr(controller_studies, name)(budget, source), dataset_of(source).is_simulated
 
 
+def _used_settings(name: str, budget: Budget) -> dict[str, object]:
+    used = ["runs", "frames"] if name in DEPTH_STUDIES else ["folds", "width", "default_samples", "crowd"]
+    if name not in (*DEPTH_STUDIES, "layouts"):
+        used += ["samples", *(["data"] if budget.data else ["subjects", "take_samples"])]
+    values = {key: getattr(budget, key) for key in [*used, "device", "seed"]}
+    return values | ({"samples": "the paper's 70 epochs"} if "samples" in used and budget.samples is None else {})
+
+
 def run_study(
     name: str,
     folder: Path,
@@ -46,4 +55,6 @@ def run_study(
 ) -> None:
     """Write `report.html` and `results.csv`. Jobs that an earlier run into this folder finished are not run again."""
     study, is_simulated = _study(name, budget, controllers, keep)
-    write_report(folder, study, budget, run_jobs(study.jobs, folder / "jobs", cluster, progress), is_simulated)
+    paper = PAPER_2015 if name in DEPTH_STUDIES else "" if name == "layouts" else PAPER_2020
+    context = Context(paper, is_simulated, budget.name, _used_settings(name, budget))
+    write_report(folder, study, context, run_jobs(study.jobs, folder / "jobs", cluster, progress))

@@ -15,7 +15,7 @@ from handfit.studies.controller_jobs import (
     measure_transfer,
 )
 from handfit.studies.folds import Fold, StudyData, merged_groups, names_to_hold_out
-from handfit.studies.study import Budget, Job, Plot, Study
+from handfit.studies.study import Budget, Claim, Job, Plot, Study
 from handfit.tracking.capacitive.layout import Controller
 from handfit.training.capacitive.controller_training import Plan
 
@@ -40,6 +40,10 @@ def _published(names: Sequence[str], *errors: Sequence[float]) -> dict[str, dict
     return {network: dict(zip(names, row, strict=True)) for network, row in zip(_COMPARED, errors, strict=False)}
 
 
+def _beats(text: str, lower: tuple[str, str], higher: tuple[str, str]) -> Claim:
+    return Claim(text, "joint_error_mm", lower, higher)
+
+
 def subjects(budget: Budget, source: StudyData) -> Study:
     jobs = [_job(fold) for fold in _folds(budget, source, ("resnet", "hourglass", "vgg", "curl", "default"))]
     plots = [Plot("curve", name, "threshold, mm") for name in ("pck", "frame_pck")]
@@ -48,7 +52,11 @@ def subjects(budget: Budget, source: StudyData) -> Study:
     note = _THEIRS.format("from table 1 and the text")
     note += " Its angles include the knuckles; ours are the two outer bends."
     plots.append(Plot("curve", "validation_error_mm", "samples"))
-    return Study("Unseen hands", method + _DEFAULT, jobs, plots, note, published)
+    claims = [
+        Claim(f"resnet's {noun} error is below hourglass's", measure, ("resnet", ""), ("hourglass", ""))
+        for noun, measure in {"joint": "joint_error_mm", "fingertip": "tip_error_mm", "bend": "bend_error_deg"}.items()
+    ]
+    return Study("Unseen hands", method + _DEFAULT, jobs, plots, note, published, claims)
 
 
 def width(budget: Budget, source: StudyData) -> Study:
@@ -58,7 +66,9 @@ def width(budget: Budget, source: StudyData) -> Study:
     method = "One subject is left out, at half, once and twice the budget's width." + _DEFAULT
     published = _published([*factors], (11.26, 11.02, 10.84), (11.91, 11.79, 11.73))
     plots = [Plot("bars", "joint_error_mm", "width")]
-    return Study("Width", method, jobs, plots, _THEIRS.format("from table 2"), published)
+    claims = [_beats(f"resnet beats hourglass at {n} width", ("resnet", n), ("hourglass", n)) for n in factors]
+    claims += [_beats(f"{n} is better at twice than at half", (n, "twice"), (n, "half")) for n in _COMPARED[:2]]
+    return Study("Width", method, jobs, plots, _THEIRS.format("from table 2"), published, claims)
 
 
 def electrodes(budget: Budget, source: StudyData) -> Study:
@@ -69,7 +79,13 @@ def electrodes(budget: Budget, source: StudyData) -> Study:
     method = "One subject is left out. Neighbouring electrodes all read their mean, and the networks stay the same."
     published = _published(("62", "31", "34", "17"), (11.02, 13.51, 13.58, 16.35), (11.79, 13.25, 13.90, 15.63))
     plots = [Plot("bars", "joint_error_mm", "electrodes")]
-    return Study("Fewer electrodes", method + _DEFAULT, jobs, plots, _THEIRS.format("from table 3"), published)
+    whole, *fewer = names
+    claims = [
+        _beats(f"{network} is better with all electrodes than with {name}", (network, whole), (network, name))
+        for network in _COMPARED[:2]
+        for name in fewer
+    ]
+    return Study("Fewer electrodes", method + _DEFAULT, jobs, plots, _THEIRS.format("from table 3"), published, claims)
 
 
 def movements(budget: Budget, source: StudyData) -> Study:
@@ -80,7 +96,8 @@ def movements(budget: Budget, source: StudyData) -> Study:
     method += " That crowd never performs the held-out movement, though its free motion passes through like poses."
     plots = [Plot("bars", "joint_error_mm", "movement left out")]
     published = _published(MOVEMENTS, resnet, hourglass)
-    return Study("Unseen movements", method, jobs, plots, _THEIRS.format("from table 4"), published)
+    claims = [_beats("resnet beats hourglass on unseen movements", ("resnet", ""), ("hourglass", ""))]
+    return Study("Unseen movements", method, jobs, plots, _THEIRS.format("from table 4"), published, claims)
 
 
 def saliency(budget: Budget, source: StudyData) -> Study:

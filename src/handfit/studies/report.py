@@ -2,21 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from handfit.io.export.pages import image_html, table_html, write_page, write_rows
-from handfit.studies.study import Budget, Plot, Study, Value
+from handfit.studies.glossary import MEASURES, METHODS, SETTINGS
+from handfit.studies.study import Claim, Plot, Study, Value
+from handfit.studies.verdicts import CONFIDENCE, judge
 
 _CAVEATS = {
     "quick": "This is the quick budget. It only shows that the study runs: its numbers mean nothing.",
-    "quick, changed": "It is the quick budget with changes, and far below the paper's protocol.",
+    "quick, changed": "It is the quick budget with changes. Check the settings below before you trust a verdict.",
 }
+
+
+class Context(NamedTuple):
+    """How a study was run."""
+
+    paper: str  # empty for a study of our own
+    is_simulated: bool
+    budget: str
+    settings: dict[str, object]  # those of the budget that it used
 
 
 def _grouped(values: Iterable[Value], along_curve: bool) -> dict[str, dict[str, list[float]]]:
@@ -44,23 +54,44 @@ def _picture(plot: Plot, values: Sequence[Value]) -> str:
     if not is_numeric:
         style: dict[str, Any] = {"rotation": 90, "size": 7} if len(labels) > 6 else {"size": 10}
         axes.set_xticks(range(len(labels)), labels, **style, parse_math=False)
-    axes.set(xlabel=plot.across, ylabel=plot.measure.replace("_", " "), ylim=(0, None))
+    axes.set(xlabel=plot.across, ylabel=MEASURES[plot.measure][0], ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False)
     return image_html(figure, plot.measure)
 
 
-def _summaries(values: Sequence[Value]) -> Iterable[str]:
+def _summaries(values: Sequence[Value], across: str) -> Iterable[str]:
     for measure in dict.fromkeys(value.measure for value in values if not value.at):
         groups = _grouped((value for value in values if value.measure == measure), False)
         cells = {
             method: {
-                name or "mean": f"{np.mean(each):.2f} \N{PLUS-MINUS SIGN} {np.std(each):.2f} (n={len(each)})"
+                f"{across}: {name}" if name else "Mean": f"{np.mean(each):.2f} ± {np.std(each):.2f} (n={len(each)})"
                 for name, each in group.items()
             }
             for method, group in groups.items()
         }
-        yield f"<h3>{escape(measure.replace('_', ' '))}</h3>{table_html(cells)}"
+        yield f"<h3>{MEASURES[measure][0]}</h3>{table_html(cells, 'Method')}"
+
+
+def _findings(claims: Sequence[Claim], values: Sequence[Value], is_token: bool) -> str:
+    cells = {}
+    for claim in claims:
+        word, ratio, (low, high) = judge(claim, values)
+        interval = f"{low:.2f} to {high:.2f}" if high < 1000 else "unknown"
+        cells[claim.text] = {"Here": "cannot be told" if is_token else word, "Ratio": f"{ratio:.2f}"}
+        cells[claim.text] |= {f"{CONFIDENCE:.0%} interval": interval, "Claimed": f"under {claim.factor:g}"}
+    method = (
+        "Each finding says that the ratio of two means is under a limit. The ratio is the geometric mean over the "
+        "folds or runs. A finding holds if the whole interval is under the limit, and does not if all of it is over."
+    )
+    return f"<h2>Does it agree with the paper?</h2><p>{method}</p>{table_html(cells, 'The paper finds that')}"
+
+
+def _definitions(study: Study, values: Sequence[Value]) -> str:
+    methods = dict.fromkeys(value.method.split(",")[0] for value in values)
+    measures = dict.fromkeys([*(value.measure for value in values if not value.at), *(p.measure for p in study.plots)])
+    terms = [(name, METHODS[name]) for name in methods if name in METHODS] + [MEASURES[name] for name in measures]
+    return f"<ul>{''.join(f'<li><b>{term}.</b> {escape(text)}</li>' for term, text in terms if text)}</ul>"
 
 
 def _suggestions(values: Sequence[Value]) -> Iterable[str]:
@@ -71,22 +102,25 @@ def _suggestions(values: Sequence[Value]) -> Iterable[str]:
         yield f"<h3>Suggested: {escape(name)}</h3><p>{escape(best)}</p>"
 
 
-def write_report(folder: Path, study: Study, budget: Budget, values: Sequence[Value], is_simulated: bool) -> None:
-    origin = "simulated" if is_simulated else "recorded"
+def write_report(folder: Path, study: Study, context: Context, values: Sequence[Value]) -> None:
+    origin = "simulated" if context.is_simulated else "recorded"
     write_rows(folder / "results.csv", [*Value._fields, "data"], ((*value, origin) for value in values))
-    notice = f"The data is {origin}. {_CAVEATS.get(budget.name, '')}".strip()
-    given = {name: value for name, value in asdict(budget).items() if value is not None}
-    settings = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in given.items())
+    notice = f"The data is {origin}. {_CAVEATS.get(context.budget, '')}".strip()
+    source = f"This repeats an experiment of {context.paper}." if context.paper else "This study is handfit's own."
     figures = (study.published or {}).items()
     published = {method: {name: f"{value:g}" for name, value in row.items()} for method, row in figures}
+    settings = {SETTINGS[name]: {"Value": str(value)} for name, value in context.settings.items()}
+    across = next((plot.across for plot in study.plots if plot.kind != "curve"), "")
     parts = [
-        f'<p class="notice">{notice}</p><p>{escape(study.method)}</p>',
+        f'<p class="notice">{notice}</p><p>{escape(source)} {escape(study.method)}</p>',
+        _definitions(study, values),
+        _findings(study.claims, values, context.budget == "quick") if study.claims else "",
         "<h2>Our results</h2><p>The mean, and the standard deviation between folds or runs.</p>",
         *(_picture(plot, values) for plot in study.plots),
-        *_summaries(values),
+        *_summaries(values, across.capitalize()),
         *_suggestions(values),
         f"<h2>The paper's own results</h2><p>{escape(study.published_as)}</p>" if study.published_as else "",
-        table_html(published) if published else "",
-        f"<h2>Budget</h2><p>{escape(settings)}. Fold or run n, from 0, has the seed plus n.</p>",
+        table_html(published, "Method") if published else "",
+        f"<h2>Settings</h2>{table_html(settings, 'Setting')}",
     ]
     write_page(folder / "report.html", study.title, parts)

@@ -4,15 +4,15 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from handfit.core.errors import HandfitError
-from handfit.core.executors import executor_for
+from handfit.core.executors import JobDiedError, results_of
 from handfit.core.files import atomic_file, writing
 from handfit.core.progress import Progress
 
@@ -46,6 +46,19 @@ class Plot(NamedTuple):
     across: str
 
 
+class Claim(NamedTuple):
+    """A paper's finding, as one mean that is under `factor` times another.
+
+    Each is of a method in a condition. An empty condition stands for that of each fold.
+    """
+
+    text: str
+    measure: str
+    lower: tuple[str, str]
+    higher: tuple[str, str]
+    factor: float = 1.0
+
+
 class Study(NamedTuple):
     title: str
     method: str  # what is done, in a few sentences
@@ -53,6 +66,7 @@ class Study(NamedTuple):
     plots: list[Plot]
     published_as: str = ""  # what the paper says of its own result
     published: dict[str, dict[str, float]] | None = None  # its figures, by method and condition
+    claims: Sequence[Claim] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +93,9 @@ class Budget:
 
 BUDGETS = {
     "quick": Budget("quick", 2, 3000, 100_000, width=0.25, subjects=4, take_samples=200, crowd=300, runs=2, frames=100),
+    "medium": Budget(
+        "medium", 4, 1_000_000, 4_000_000, width=0.5, subjects=12, take_samples=862, crowd=8000, runs=7, frames=1400
+    ),
     "full": Budget(
         "full", 12, None, 40_000_000, width=1.0, subjects=12, take_samples=862, crowd=60_000, runs=42, frames=1400
     ),
@@ -106,14 +123,22 @@ def run_jobs(jobs: Sequence[Job], folder: Path, cluster: str | None, progress: P
         folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / _file_name(job) for job in jobs]
     results = {path: _stored(path) for path in paths}
-    if waiting := {path: job for path, job in zip(paths, jobs, strict=True) if results[path] is None}:
-        with executor_for(cluster) as executor:
-            running = {executor.submit(job.function, job.argument): path for path, job in waiting.items()}
-            for done, future in enumerate(as_completed(running), len(results) - len(waiting) + 1):
-                results[running[future]] = future.result()
-                with atomic_file(running[future]) as draft:
-                    draft.write_text(json.dumps({"format_version": 1, "measures": future.result()}), encoding="utf-8")
-                progress("Studying", done, len(results))
+    waiting = {path: job for path, job in zip(paths, jobs, strict=True) if results[path] is None}
+    calls, deaths = {path: partial(job.function, job.argument) for path, job in waiting.items()}, []
+    with closing(results_of(calls, cluster)) as finished:
+        for done, (path, result) in enumerate(finished if calls else (), len(results) - len(waiting) + 1):
+            if isinstance(result, JobDiedError):
+                deaths.append(f"({', '.join(filter(None, waiting[path][:3]))}): {result}")
+                continue
+            results[path] = result
+            with atomic_file(path) as draft:
+                draft.write_text(json.dumps({"format_version": 1, "measures": result}), encoding="utf-8")
+            progress("Studying", done, len(results))
+    if deaths:
+        raise HandfitError(
+            f"{len(deaths)} of {len(results)} jobs did not finish. The first {deaths[0]} "
+            "The others are kept, and the same command resumes."
+        )
     return [
         Value(job.method, job.condition, job.repeat, measure, str(at), float(value))
         for job, path in zip(jobs, paths, strict=True)

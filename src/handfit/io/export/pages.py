@@ -23,10 +23,10 @@ def image_html(figure: Figure, description: str) -> str:
     )
 
 
-def table_html(cells: dict[str, dict[str, str]]) -> str:
-    """`cells` has the text for each row's name and column's name."""
+def table_html(cells: dict[str, dict[str, str]], corner: str = "") -> str:
+    """`cells` has the text for each row's name and column's name. `corner` heads the rows' names."""
     columns = [*dict.fromkeys(column for row in cells.values() for column in row)]
-    rows = [["", *columns], *([name, *(row.get(column, "") for column in columns)] for name, row in cells.items())]
+    rows = [[corner, *columns], *([name, *(row.get(column, "") for column in columns)] for name, row in cells.items())]
     lines = (
         "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
         for row, tag in zip(rows, ["th", *["td"] * len(cells)], strict=True)

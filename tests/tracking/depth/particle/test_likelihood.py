@@ -9,18 +9,21 @@ from numba import cuda
 
 from handfit import DepthTracker, HandfitError, ParticleSettings
 from handfit.hand.pose import center_of, heading_of
+from handfit.hand.shape import Shape
 from handfit.hand.surface import CONES, SPHERE_BONE, rig_of
-from handfit.studies.depth_studies import CAMERA, TRUE_SHAPE, rendered, true_poses
+from handfit.studies.depth_studies import CAMERA, rendered, true_poses
 from handfit.tracking.depth.crop import crop_around, cut
 from handfit.tracking.depth.particle.hypotheses import PoseBatch, perturb, spheres_of
 from handfit.tracking.depth.particle.likelihood import TILE, RenderBatch, Tile, distances
 from handfit.tracking.depth.particle.scorer import WHOLE_HAND, CpuRasterizer
 
+SHAPE = Shape.average()
+
 
 def scene(frame, steps):
     """Hypotheses that lie `steps` from the truth, with the observed depths and their tile."""
-    pose, rig = true_poses()[frame], rig_of(TRUE_SHAPE)
-    depth, joints = rendered(pose)
+    pose, rig = true_poses(SHAPE)[frame], rig_of(SHAPE)
+    depth, joints = rendered(SHAPE, pose)
     crop = crop_around(center_of(joints), heading_of(joints), 0.13)
     observed = cut(CAMERA.image(depth), crop, TILE).depth
     poses = PoseBatch.of(pose, rig).rotated(crop.crop_from_camera).take(np.zeros(len(steps), int))

@@ -12,7 +12,7 @@ import handfit
 from handfit import ParticleSettings
 from handfit.simulate.depth.augmentations import NoiseDisks
 from handfit.simulate.recording import SimulatedRecording, Staging
-from handfit.studies.depth_studies import Trial, run_trial, true_poses
+from handfit.studies.depth_studies import Trial, run_trial, true_poses, true_shape
 from handfit.tracking.depth.particle.adaptation import Ranking, average_ranks
 from handfit.tracking.depth.particle.hypotheses import PoseBatch, ShapeSpace, parameters_of
 
@@ -73,7 +73,7 @@ def test_sft_learns_a_shape_that_hmf_cannot():
 
 
 def test_the_sequence_is_a_loop():
-    poses = true_poses()
+    poses = true_poses(true_shape(0))
     assert len(poses) == 1400
     assert np.array_equal(poses[0].angles, poses[-1].angles)
 
