@@ -17,7 +17,7 @@ test: $(VENV)/development $(VENV)/compiled
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/handfit fetch-models
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 $(VENV)/core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

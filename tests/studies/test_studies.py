@@ -42,6 +42,7 @@ TOKEN = replace(
 def test_every_study_runs_and_reports(tmp_path, monkeypatch, name):
     # New processes are slow.
     monkeypatch.setattr("handfit.studies.study.results_of", lambda calls, _: ((k, f()) for k, f in calls.items()))
+    monkeypatch.setattr(controller_jobs, "_TESTED_SAMPLES", 6)
     run_study(name, tmp_path, TOKEN)
     page, rows = (tmp_path / "report.html").read_text(), table_rows(tmp_path / "results.csv")
     assert all(word in page for word in ("The data is simulated", "quick budget", "data:image/png"))

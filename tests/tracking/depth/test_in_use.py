@@ -89,7 +89,7 @@ def test_frames_that_wait_for_a_detection_survive_an_error_and_a_reused_array():
 
 @pytest.mark.parametrize(("speed", "is_believed"), [(0.0, False), (2.0, True)])
 def test_a_weak_detection_gains_belief_from_new_views_and_none_from_staying_still(monkeypatch, speed, is_believed):
-    weak = BeliefSettings((0.0,) * 5, offset=BeliefSettings.sure - 2.5 * BeliefSettings.view_gain)
+    weak = BeliefSettings((0.0,) * 4, offset=BeliefSettings.sure - 2.5 * BeliefSettings.view_gain)
     monkeypatch.setattr(depth_tracker, "BARE_HAND", replace(BARE_HAND, belief=weak))
     recording, frames, _ = recorded(21, speed=speed)
     tracker = handfit.DepthTracker(recording.camera)

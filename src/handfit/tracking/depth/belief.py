@@ -8,7 +8,7 @@ from handfit.core.compiled import Array
 from handfit.geometry.intrinsics import DepthImage
 from handfit.hand.shape import AVERAGE_LENGTH
 from handfit.tracking.depth.detector import Detection
-from handfit.tracking.depth.keypoint_network import augmented_log_odds
+from handfit.tracking.depth.keypoint_network import augmented_presence
 from handfit.tracking.depth.method import Hypothesis
 from handfit.tracking.depth.settings import BeliefSettings
 
@@ -30,15 +30,12 @@ class Belief:
         self._views: list[Array] = []
 
     def _score(self, image: DepthImage, hypothesis: Hypothesis) -> float:
-        own, keypoints, fit = self._settings, hypothesis.keypoints, hypothesis.fit or hypothesis.reference
-        assert fit is not None
+        own, keypoints = self._settings, hypothesis.keypoints
         length, detector = keypoints.detection.length, min(self._detection.log_odds, own.max_detector)
-        count = fit.measurements.points.points.shape[1]
-        residual = (count * fit.residual + own.prior_points * own.prior_residual) / (count + own.prior_points)
-        others = detector, math.log(1000 * residual), abs(math.log(length / self._length))
-        self.signs = keypoints.presence_log_odds, keypoints.side_log_odds, *others
+        others = detector, hypothesis.confidence, abs(math.log(length / self._length))
+        self.signs = keypoints.presence_log_odds, *others
         if self._start + math.sumprod(own.weights, self.signs) > own.hopeless or keypoints.has_landmarks:
-            self.signs = *augmented_log_odds(image, keypoints, math.sqrt(length * self._detection.length)), *others
+            self.signs = augmented_presence(image, keypoints, math.sqrt(length * self._detection.length)), *others
         return math.sumprod(own.weights, self.signs)
 
     def add(self, image: DepthImage, hypothesis: Hypothesis) -> None:

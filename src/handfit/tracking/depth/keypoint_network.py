@@ -92,18 +92,19 @@ def estimate_keypoints(image: DepthImage, around: Detection, side: Side) -> Keyp
     return Keypoints(side, crop, patch, joints, errors, masks[0, 0], masks[0, 1], digits[0], presence, side_log_odds)
 
 
-def augmented_log_odds(image: DepthImage, keypoints: Keypoints, length: float) -> tuple[float, float]:
-    """The log-odds of a hand and of its side, averaged over crops that are shifted, turned and resized.
+def augmented_presence(image: DepthImage, keypoints: Keypoints, length: float) -> float:
+    """The log-odds of a hand, averaged over crops that are shifted, turned and resized about one for `length`.
 
     Clutter that fools the network in one crop seldom does in all.
     """
     found, (right, down, forward) = keypoints.detection, keypoints.crop.crop_from_camera
-    sideways, sums = np.cross(forward, found.heading), np.zeros(2)
+    sideways, total = np.cross(forward, found.heading), 0.0
     for x, y, turn, growth in _AUGMENTATIONS:
         center, heading = found.center + found.length * (x * right + y * down), found.heading + turn * sideways
-        each = estimate_keypoints(image, Detection(center, heading, length * growth), keypoints.side)
-        sums += each.presence_log_odds, each.side_log_odds
-    return tuple((sums / len(_AUGMENTATIONS)).tolist())
+        total += estimate_keypoints(
+            image, Detection(center, heading, length * growth), keypoints.side
+        ).presence_log_odds
+    return total / len(_AUGMENTATIONS)
 
 
 def estimate_centered(

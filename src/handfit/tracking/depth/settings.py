@@ -113,12 +113,10 @@ class StartSettings:
 class BeliefSettings:
     """The log-odds that a new track is a hand. `benchmarks/belief.py` fits the weights and the offset."""
 
-    # The keypoint network's log-odds of a hand and of its side, the detector's, the log of the fit's residual in mm,
-    # and the absolute log of the length over the known or the average one.
-    weights: tuple[float, ...] = 1.12, 0.35, 0.19, -2.37, -0.98
-    offset: float = -7.4
-    prior_points: int = 10  # that the residual is averaged with, since a few points are easy to fit
-    prior_residual: float = 0.01  # of each of those
+    # The keypoint network's log-odds, the detector's, the fit's confidence, and the absolute log of the length over
+    # the known or the average one. The fit's residual and the log-odds of the side help only on familiar clutter.
+    weights: tuple[float, ...] = 1.17, 0.16, 3.27, -1.2
+    offset: float = -11.3
     max_detector: float = 10.0  # a restart of a tracked hand has no detection, and counts as this
     hopeless: float = -5.0  # below this, one crop is enough to judge by
     known_size: float = 1.5  # added for a hand of the size that is known
