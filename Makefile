@@ -19,13 +19,15 @@ test: $(VENV)/development $(VENV)/compiled
 	$(BIN)/handfit fetch-models
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
-$(VENV)/core: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q uv
+
+$(VENV)/core: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(VENV) -e .
 	touch $@
 
 $(VENV)/development: $(VENV)/core
-	$(BIN)/pip install -q uv
 	$(BIN)/uv pip install -q --python $(VENV) -e '.[cluster,color,dev,devices,physics,recordings,simulate,train]'
 	touch $@
 

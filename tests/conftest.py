@@ -19,7 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
-LONGEST = "test_installation.py", "test_paired.py", "test_examples.py", "test_pages.py", "test_studies.py"
+LONGEST = (
+    "test_installation.py",
+    "test_paired.py",
+    "test_examples.py",
+    "test_pages.py",
+    "test_studies.py",
+    "test_training.py",
+    "test_kills.py",
+)
 
 
 def pytest_collection_modifyitems(items):

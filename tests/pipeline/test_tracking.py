@@ -7,6 +7,7 @@ import handfit
 from handfit import HandfitError
 from handfit.geometry.transform import RigidTransform
 from handfit.io.depth.folders import DepthFolder, write_depth_folder
+from handfit.io.export.overlay import draw_overlay
 from handfit.pipeline.outputs import write_outputs
 
 WORLD = RigidTransform(np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]), np.array([1.0, 2, 3]))
@@ -74,3 +75,12 @@ def test_an_option_for_the_other_sensor_is_refused(depth_folder, take_folder):
         handfit.track(take_folder / "signals.csv", mirrored=True)
     with pytest.raises(HandfitError, match="`model=` does not apply"):
         handfit.track(depth_folder, model="m.onnx")
+
+
+@pytest.mark.parametrize("height", [120, 720])
+def test_an_overlay_shows_each_surface_where_it_is(height):
+    camera = handfit.Camera(fx=height, fy=height, cx=height, cy=height / 2, width=2 * height, height=height)
+    depth = np.full((height, 2 * height), np.nan, np.float32)
+    depth[height // 4 : height // 2, height : 3 * height // 2] = 0.5
+    rows, columns = np.nonzero(np.array(draw_overlay(handfit.Frame(0, 0.0, (), depth), camera))[20:, :640])
+    assert [20 + rows.min(), 20 + rows.max(), columns.min(), columns.max()] == pytest.approx([80, 159, 320, 479], abs=2)

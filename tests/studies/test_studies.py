@@ -109,6 +109,8 @@ def test_a_study_on_ones_own_data_from_the_command_line_resumes(controller, tmp_
         1,
         "--samples",
         64,
+        "--width",
+        0.1,
         "--crowd",
         50,
     )

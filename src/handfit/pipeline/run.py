@@ -140,10 +140,9 @@ class Run(Iterator[Frame]):
         for frame, hands in self._pass("Measuring the hand"):
             if frame.hands:
                 drafts[frame.index] = hands
-            is_mostly_ahead = 2 * frame.index < len(self.pipeline.source)  # else the rest is worth a search for others
-            if len(drafts) == LEARNING_FRAMES or (
-                is_mostly_ahead and all(t.is_measured for t in self.pipeline.trackers)
-            ):
+            # Past the middle little time is saved, and the rest may show another person.
+            can_end = 2 * frame.index < len(self.pipeline.source)
+            if len(drafts) == LEARNING_FRAMES or (can_end and all(each.is_measured for each in self.pipeline.trackers)):
                 break
         self.summary.check()
         drafted, given = self.summary.frames, 0

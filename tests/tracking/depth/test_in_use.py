@@ -105,3 +105,28 @@ def test_of_a_raised_hand_and_a_hanging_one_the_nearer_is_followed():
     )
     frame = SimulatedRecording(staging).frame(0)
     assert error_mm(handfit.DepthTracker(camera).update(frame.depth).joints, frame.hands[0].joints) < 15
+
+
+@pytest.mark.parametrize(("speed", "ends_early"), [(0.0, False), (2.0, True)])
+def test_the_first_pass_ends_once_the_hand_has_been_seen_in_varied_poses(monkeypatch, speed, ends_early):
+    shape = replace(BARE_HAND.shape, keyframes=8, converged_frames=20)
+    monkeypatch.setattr(depth_tracker, "BARE_HAND", replace(BARE_HAND, shape=shape))
+    recording, frames, truth = recorded(21, 100, speed=speed)
+    run, stages = handfit.track(frames, camera=recording.camera), []
+    run.progress = lambda stage, *_: stages.append(stage)
+    hands = [frame.hands[0] for frame in run]
+    assert (stages.count("Measuring the hand") < 100) == ends_early
+    assert len({hand.shape.hand_length for hand in hands}) == 1
+    assert error_mm(np.array([hand.joints for hand in hands]), truth.joints) < 8
+
+
+def test_a_guess_finds_a_hand_that_the_detector_does_not(monkeypatch):
+    monkeypatch.setattr(loop, "detect_hands", lambda *_: [])
+    recording, frames, truth = recorded(21, 2)
+    tracker = handfit.DepthTracker(recording.camera)
+    assert tracker.update(frames[0][1]) is None
+    for wrong in (np.ones((21, 3)), -truth.joints[1], truth.joints[1, :20], np.nan * truth.joints[1]):
+        with pytest.raises(handfit.HandfitError, match="joints="):
+            tracker.expect(wrong)
+    tracker.expect(truth.joints[1] + 0.015)
+    assert error_mm(tracker.update(frames[1][1]).joints, truth.joints[1]) < 10

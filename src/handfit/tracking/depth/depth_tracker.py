@@ -9,9 +9,9 @@ import numpy as np
 from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.pictures import Picture
-from handfit.core.validation import Name, checked, loaded
+from handfit.core.validation import Name, checked, loaded, number_array
 from handfit.geometry.camera import Camera
-from handfit.hand.pose import HandChoice
+from handfit.hand.pose import JOINT_COUNT, HandChoice
 from handfit.hand.profile import Profile, load_profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
@@ -162,7 +162,11 @@ class DepthTracker(Tracker):
         Args:
             joints: (21, 3) metres in the camera's frame, from another detector, say. A rough guess will do.
         """
-        self._loop.expected = Detection.of(np.asarray(joints, float))
+        joints = number_array("joints", joints).astype(float)
+        is_whole = joints.shape == (JOINT_COUNT, 3) and np.isfinite(joints).all()
+        if not (is_whole and (joints[:, 2] > 0).all() and np.diff(joints, axis=0).any(axis=1).all()):
+            raise HandfitError("`joints=` must be (21, 3) distinct places in metres, in front of the camera.")
+        self._loop.expected = Detection.of(joints)
 
     def track_backward(
         self, earlier: Iterable[tuple[float, Array] | tuple[float, Array, Picture | None]]
