@@ -126,7 +126,7 @@ def test_a_guess_finds_a_hand_that_the_detector_does_not(monkeypatch):
     tracker = handfit.DepthTracker(recording.camera)
     assert tracker.update(frames[0][1]) is None
     for wrong in (np.ones((21, 3)), -truth.joints[1], truth.joints[1, :20], np.nan * truth.joints[1]):
-        with pytest.raises(handfit.HandfitError, match="joints="):
+        with pytest.raises(handfit.HandfitError, match="joints must be"):
             tracker.expect(wrong)
     tracker.expect(truth.joints[1] + 0.015)
     assert error_mm(tracker.update(frames[1][1]).joints, truth.joints[1]) < 10

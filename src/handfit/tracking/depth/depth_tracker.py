@@ -165,7 +165,7 @@ class DepthTracker(Tracker):
         joints = number_array("joints", joints).astype(float)
         is_whole = joints.shape == (JOINT_COUNT, 3) and np.isfinite(joints).all()
         if not (is_whole and (joints[:, 2] > 0).all() and np.diff(joints, axis=0).any(axis=1).all()):
-            raise HandfitError("`joints=` must be (21, 3) distinct places in metres, in front of the camera.")
+            raise HandfitError("The joints must be (21, 3) distinct places in metres, in front of the camera.")
         self._loop.expected = Detection.of(joints)
 
     def track_backward(
