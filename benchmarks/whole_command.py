@@ -3,10 +3,7 @@
 python benchmarks/whole_command.py WORK PEER/bin/python, with PEER as in `peer.py`
 """
 
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import common  # noqa: F401
@@ -14,6 +11,7 @@ import common  # noqa: F401
 import numpy as np
 import typer
 from depth_speed import as_skin
+from features import measure
 from peer import run_mediapipe
 from printing import print_row
 
@@ -24,15 +22,6 @@ from handfit.simulate.writers import write_labeled_depth
 CAMERA = handfit.Camera(fx=480, fy=480, cx=319.5, cy=239.5, width=640, height=480, depth_scale=0.001, fps=30)
 FRAMES = 1800
 API = "import handfit, sys; handfit.track(sys.argv[1]).collect()"
-
-
-def measured(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of a new Python process."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1000
 
 
 def lengthened(folder: Path, longer: Path, times: int) -> Path:
@@ -50,18 +39,19 @@ def main(work: Path, peer_python: Path, seed: int = 41, long: bool = True) -> No
     recording, folder = SimulatedRecording(Staging(seed, FRAMES, camera=CAMERA)), work / f"minute{seed}"
     if not folder.exists():
         write_labeled_depth(folder, CAMERA, recording.frames())
-    track, table = ("-m", "handfit", "track"), ("-o", work / "poses.csv")
+    program = sys.executable, "-m", "handfit"
+    track, table = (*program, "track"), ("-o", work / "poses.csv")
     commands = {
         "track": (*track, folder, *table),
         "track --smooth": (*track, folder, *table, "--smooth"),
         "track, with a GIF": (*track, folder, *table, "-o", work / "overlay.gif"),
         "track, with an MP4": (*track, folder, *table, "-o", work / "overlay.mp4"),
-        "track().collect()": ("-c", API, folder),
+        "track().collect()": (sys.executable, "-c", API, folder),
     }
     if long:
         commands["track, ten minutes"] = (*track, lengthened(folder, work / f"long{seed}", 10), *table)
-    measured("-m", "handfit", "demo", "--frames", 40, "-o", work / "demo")  # compiles
-    results = {name: measured(*command) for name, command in commands.items()}
+    measure([*program, "demo", "--frames", "40", "-o", str(work / "demo")])  # compiles
+    results = {name: measure([*map(str, command)]) for name, command in commands.items()}
     pictures = [as_skin(CAMERA, frame.depth, frame.hands[0].joints) for frame in map(recording.frame, range(100))]
     peer = run_mediapipe(peer_python, pictures, folder)
     found = np.mean([*map(bool, peer["landmarks"])])

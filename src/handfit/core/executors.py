@@ -66,4 +66,4 @@ def _on_cluster(calls: Calls, address: str) -> Generator[tuple[Any, Any]]:
 
 def results_of(calls: Calls, cluster: str | None) -> Generator[tuple[Any, Any]]:
     """Each call's key with its result or a `JobDiedError`, as they finish. `cluster` is a Dask scheduler's address."""
-    return _locally(calls) if cluster is None else _on_cluster(calls, cluster)
+    return _locally(calls) if cluster is None or not calls else _on_cluster(calls, cluster)

@@ -126,7 +126,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, cluster: str | None, progress: P
     waiting = {path: job for path, job in zip(paths, jobs, strict=True) if results[path] is None}
     calls, deaths = {path: partial(job.function, job.argument) for path, job in waiting.items()}, []
     with closing(results_of(calls, cluster)) as finished:
-        for done, (path, result) in enumerate(finished if calls else (), len(results) - len(waiting) + 1):
+        for done, (path, result) in enumerate(finished, len(results) - len(waiting) + 1):
             if isinstance(result, JobDiedError):
                 deaths.append(f"({', '.join(filter(None, waiting[path][:3]))}): {result}")
                 continue

@@ -101,9 +101,8 @@ def augmented_presence(image: DepthImage, keypoints: Keypoints, length: float) -
     sideways, total = np.cross(forward, found.heading), 0.0
     for x, y, turn, growth in _AUGMENTATIONS:
         center, heading = found.center + found.length * (x * right + y * down), found.heading + turn * sideways
-        total += estimate_keypoints(
-            image, Detection(center, heading, length * growth), keypoints.side
-        ).presence_log_odds
+        around = Detection(center, heading, length * growth)
+        total += estimate_keypoints(image, around, keypoints.side).presence_log_odds
     return total / len(_AUGMENTATIONS)
 
 
