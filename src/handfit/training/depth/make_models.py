@@ -24,8 +24,8 @@ from handfit.training.onnx_export import export, quantize
 from handfit.training.trainer import Batch, TrainingConfig, muon_config, train
 
 Stage = Literal["bodies", "renders", "detector", "mining", "keypoints"]
-_RENDERS = {"close": 800_000, "wide": 128_000, "mined": 16_000}
-_DETECTOR_STEPS, _KEYPOINT_STEPS = 12_000, 60_000
+_RENDERS = {"close": 320_000, "wide": 48_000, "mined": 8_000}
+_DETECTOR_STEPS, _KEYPOINT_STEPS = 7_000, 44_000
 _BATCH_SIZE = 1024
 _MINED_FRACTION = 0.04  # of a batch
 _CALIBRATION_SIZE = 256  # examples from which the 8-bit network takes its ranges
@@ -71,7 +71,7 @@ def _make(task: _Task, work: Path, output: Path, seed: int) -> None:
 
 
 def main(
-    work: Annotated[Path, typer.Argument(help="Keeps 37 GB of renders and the checkpoints, so a run can resume.")],
+    work: Annotated[Path, typer.Argument(help="Keeps 15 GB of renders and the checkpoints, so a run can resume.")],
     output: Annotated[Path, typer.Argument(help="Gets bodies.npz, detector.onnx and keypoints.onnx.")],
     only: Annotated[list[str] | None, typer.Option(help=f"Stages, of {', '.join(get_args(Stage))}.")] = None,
     seed: int = 0,
