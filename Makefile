@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := $(shell find src -name '*.py')
 
-.PHONY: demo test models
+.PHONY: demo test test-all models
 
 # uv installs no bytecode. If Python may not keep its own, every process compiles PyTorch and SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,13 +11,14 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/core $(VENV)/compiled
 	$(BIN)/handfit demo
 
-test: $(VENV)/development $(VENV)/compiled
+test: CHOSEN := not slow
+test test-all: $(VENV)/development $(VENV)/compiled
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/handfit fetch-models
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
+	$(BIN)/pytest -m "$(CHOSEN)" -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -17,6 +17,7 @@ from uv import find_uv_bin
 from handfit.io.depth.folders import DepthFolder
 from handfit.training.own_data import collect_dataset
 
+pytestmark = pytest.mark.slow  # in CI, `.ci/versions` runs the demo from a plain install
 ONE_KERNEL = "import numpy; from handfit.geometry.transform import quaternions; print(quaternions(numpy.eye(3)))"
 
 

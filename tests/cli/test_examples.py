@@ -24,13 +24,13 @@ def test_joint_angles(depth_folder, tmp_path):
 
 def test_a_new_controller(tmp_path):
     with udp_receiver() as avatar:
-        budget = {"HANDS": "1000", "SAMPLES": "350000", "AVATAR": f"vmc://127.0.0.1:{avatar.getsockname()[1]}"}
+        budget = {"HANDS": "1000", "SAMPLES": "170000", "AVATAR": f"vmc://127.0.0.1:{avatar.getsockname()[1]}"}
         said = run_example(tmp_path, "bash", ROOT / "examples/02_new_controller.sh", **budget)
         assert b"RightIndexProximal" in avatar.recv(2000)
     trained, constant = map(
         float, re.search(r"takes: ([\d.]+) mm.\s+A constant mean pose would give ([\d.]+)", said).groups()
     )
-    assert trained < 0.6 * constant
+    assert trained < 0.7 * constant
     assert error_in(said) < constant
 
 

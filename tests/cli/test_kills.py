@@ -22,7 +22,7 @@ from handfit.cli.main import main
 spared = int(sys.argv.pop(1))
 if "calibrate" in sys.argv:  # only its writing is tested here
     from handfit.training.capacitive import calibration
-    calibration._STEPS, calibration._OTHER_GRIPS = 20, 10
+    calibration._MOST_STEPS = 5
 
 def kill_at_a_rename(event, arguments):
     global spared
@@ -49,11 +49,10 @@ def stored(folder):
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory, depth_folder, take_folder, controller):
-    folder, take = tmp_path_factory.mktemp("inputs"), PairedTake(controller, Script(2, 640))
+    folder = tmp_path_factory.mktemp("inputs")
     shutil.copytree(depth_folder, folder / "depth")
     shutil.copytree(take_folder, folder / "take")
     collect_dataset([take_folder], folder / "data", controller)
-    write_paired(folder / "paired", take, take.frames())
     (folder / "old").mkdir()
     for name in EARLIER:
         (folder / name).write_text("earlier")
@@ -71,13 +70,16 @@ def inputs(tmp_path_factory, depth_folder, take_folder, controller):
         "simulate paired --frames 3 -o new",
         "simulate dataset --hands 2 -o new",
         "dataset take -o new",
-        "label paired -o new",
-        "calibrate paired -o new",
+        pytest.param("label paired -o new", marks=pytest.mark.slow),
+        pytest.param("calibrate paired -o new", marks=pytest.mark.slow),
         "train data --samples 3000 --width half -o m.onnx",
-        "study convergence --runs 1 --frames 2 -o old",
+        pytest.param("study convergence --runs 1 --frames 2 -o old", marks=pytest.mark.slow),
     ],
 )
-def test_nothing_earlier_is_lost_and_nothing_stands_in_the_way_of_another_run(inputs, command):
+def test_nothing_earlier_is_lost_and_nothing_stands_in_the_way_of_another_run(inputs, controller, command):
+    if command.startswith(("label", "calibrate")) and not (inputs / "paired").exists():
+        take = PairedTake(controller, Script(2, 640))
+        write_paired(inputs / "paired", take, take.frames())
     before = stored(inputs)
     kill(inputs, command)
     assert stored(inputs) == before

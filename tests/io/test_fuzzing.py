@@ -36,13 +36,14 @@ EDITS = st.lists(
     min_size=1,
     max_size=3,
 )
+SEARCHED_BYTES = 100_000  # an array's pixels would take most of the time, and most of the edits
 PARTS = {"word": rb"[\w.-]+", "line": rb".+\n?"}
 YAML = "image_width: 400\nimage_height: 300\nK: {data: [300, 0, 200, 0, 300, 150, 0, 0, 1]}\nD: [0.1, 0, 0, 0, 0]\n"
 
 
 def damaged(data, edits):
     for kind, fraction, odd in edits:
-        parts = list(re.finditer(PARTS[kind], data)) if kind in PARTS else []
+        parts = list(re.finditer(PARTS[kind], data[:SEARCHED_BYTES])) if kind in PARTS else []
         start = int(fraction * len(data))
         span = (
             parts[int(fraction * (len(parts) - 1))].span()

@@ -96,6 +96,7 @@ def test_the_best_electrodes_of_the_cylinder_serve_every_finger(cylinder):
     assert len({cylinder.names[electrode].split("_")[0] for electrode in chosen}) >= 3
 
 
+@pytest.mark.slow
 def test_a_study_on_ones_own_data_from_the_command_line_resumes(controller, tmp_path):
     write_dataset(tmp_path / "data", controller, [dataset_of(StudyData.of(TOKEN, controller)).takes], False)
     command = (
@@ -123,6 +124,7 @@ def test_a_study_on_ones_own_data_from_the_command_line_resumes(controller, tmp_
     assert "The data is recorded" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(tmp_path):
     from distributed import Client, LocalCluster
 

@@ -228,6 +228,7 @@ def test_the_playground(browser):
         keep(page, "playground")
 
 
+@pytest.mark.slow
 def test_a_recording_loops_in_the_playground_and_takes_tracks_options(browser, depth_folder):
     with opened(browser, "playground", depth_folder, "--camera", depth_folder / "camera.json", "--fps", 10) as page:
         for frames in (r"1\d", r"\d", r"1\d"):
@@ -355,6 +356,7 @@ def drag_arrow(page, axis, pixels):
     page.mouse.up()
 
 
+@pytest.mark.slow
 def test_by_the_mouse_a_tracked_hand_lifts_a_box_and_sweeps_others_off_the_table(browser):
     with playing(browser, "stack") as (page, playground, camera, wait):
         page.get_by_role("button", name="Bring the hand to a box").click()

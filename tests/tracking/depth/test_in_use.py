@@ -109,7 +109,7 @@ def test_of_a_raised_hand_and_a_hanging_one_the_nearer_is_followed():
 
 @pytest.mark.parametrize(("speed", "ends_early"), [(0.0, False), (2.0, True)])
 def test_the_first_pass_ends_once_the_hand_has_been_seen_in_varied_poses(monkeypatch, speed, ends_early):
-    shape = replace(BARE_HAND.shape, keyframes=8, converged_frames=20)
+    shape = replace(BARE_HAND.shape, keyframes=6, converged_frames=20)
     monkeypatch.setattr(depth_tracker, "BARE_HAND", replace(BARE_HAND, shape=shape))
     recording, frames, truth = recorded(21, 100, speed=speed)
     run, stages = handfit.track(frames, camera=recording.camera), []

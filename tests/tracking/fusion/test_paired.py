@@ -119,9 +119,8 @@ def test_a_still_hand_tells_no_latency(paired):
 
 
 def test_calibration_keeps_the_old_model_unless_the_new_one_is_better(labeled, controller, tmp_path, monkeypatch):
-    monkeypatch.setattr(calibration, "_STEPS", 20)
+    monkeypatch.setattr(calibration, "_MOST_STEPS", 20)
     monkeypatch.setattr(calibration, "_RATE", 0.5)
-    monkeypatch.setattr(calibration, "_OTHER_GRIPS", 10)
     assert not calibration.calibrate(shipped_model(), controller, labeled.take, tmp_path / "m.onnx").is_better
     assert (tmp_path / "m.onnx").read_bytes() == shipped_model().path.read_bytes()
 

@@ -79,9 +79,9 @@ class ErrorSettings:
     """
 
     # The Hessian's SD, the distance from the keypoint, the network's expected error if hidden, the doubt, and one.
-    joints: tuple[float, ...] = 0.62, 0.31, 0.37, 0.0136, 0.0032
+    joints: tuple[float, ...] = 0.67, 0.46, 0.55, 0.024, 0.0024
     # The Hessian's SD, the next joint's distance and expected error, the doubt, and one for each of a digit's angles.
-    angles: tuple[float, ...] = 0.54, 5.3, 3.6, 0.24, 0.087, 0.022, 0.09, 0.078
+    angles: tuple[float, ...] = 0.6, 8.5, 4.5, 0.21, 0.064, 0.015, 0.073, 0.00053
     information: float = 4.0  # times the Hessian, for the smoother: only a part of the error differs between frames
     half_information_doubt: float = 0.4
 
@@ -115,8 +115,8 @@ class BeliefSettings:
 
     # The keypoint network's log-odds, the detector's, the fit's confidence, and the absolute log of the length over
     # the known or the average one. The fit's residual and the log-odds of the side help only on familiar clutter.
-    weights: tuple[float, ...] = 1.17, 0.16, 3.27, -1.2
-    offset: float = -11.3
+    weights: tuple[float, ...] = 1.17, 0.36, 3.34, -1.99
+    offset: float = -10.2
     max_detector: float = 10.0  # a restart of a tracked hand has no detection, and counts as this
     hopeless: float = -5.0  # below this, one crop is enough to judge by
     known_size: float = 1.5  # added for a hand of the size that is known

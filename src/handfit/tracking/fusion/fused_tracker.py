@@ -23,8 +23,8 @@ from handfit.tracking.depth.depth_tracker import DepthTracker
 from handfit.tracking.fusion.latency import LATENCY_RANGE, JointHistory, LatencyEstimator
 from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round, view_of
 
-_SEEN_FRACTION, _HIDDEN_FRACTION = 0.4, 0.7  # of a camera's SD: the part that the two sensors do not share
-_USUAL_ERROR = 0.0014  # that this gives for a joint in plain view
+_SEEN_FRACTION, _HIDDEN_FRACTION = 0.3, 0.5  # of a camera's SD: the part that the two sensors do not share
+_USUAL_ERROR = 0.001  # that this gives for a joint in plain view
 _SHARED_SD = 0.0018  # the part that they do share
 _LATENCY_SD = 0.03  # metres for each second over which the controller's place is extrapolated
 _BIAS_FRACTION = 0.2  # of a lasting difference between the two, which is put down to the controller

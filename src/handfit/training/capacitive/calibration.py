@@ -1,6 +1,7 @@
 """A personal model: an earlier one, trained a little more on one person's labelled recording."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,8 +27,9 @@ from handfit.training.results import CalibrationResult, LabelingResult
 from handfit.training.trainer import TrainingConfig, muon_config, train
 
 _BLOCK_SECONDS, _HELD_OUT_EVERY = 1.5, 4
-_STEPS, _WINDOWS, _RATE = 150, 16, 0.002
-_OTHER_GRIPS = 600
+_WINDOWS, _RATE = 16, 0.002
+_STEPS_PER_SECOND, _MOST_STEPS = 7, 420  # a longer recording shows more habits, and repays more training
+_GRIPS_PER_STEP = 4  # with fewer, the network learns them by heart
 _PLAYED_POSES = 700  # at most, of the recording's
 _OWN_FRACTION = 0.15  # of the samples that come from the recording
 _LEAST_SECONDS = 10.0
@@ -50,7 +52,7 @@ def with_combined_shape(model: ControllerModel, controller: Controller, labeled:
     return labeled._replace(take=take._replace(shape=profile.shape.values), profile=profile)
 
 
-def _other_grips(controller: Controller, take: Take, seed: int) -> list[Take]:
+def _other_grips(controller: Controller, take: Take, count: int, seed: int, progress: Progress) -> Iterator[Take]:
     """One recording is one grip. Simulated grips of the same hand keep the network from learning that one by heart.
 
     Half of them play the recording's own motion, which teaches this person's habits on any grip.
@@ -58,7 +60,9 @@ def _other_grips(controller: Controller, take: Take, seed: int) -> list[Take]:
     shape, samples = Shape(take.shape), spread_samples(take, _PLAYED_POSES)
     poses = poses_from_joints(shape, take.joints[samples].astype(float))
     motion = Motion(take.times[samples], np.array([pose.angles for pose in poses if pose]))
-    return [crowd_take(controller, seed, index, shape, motion if index % 2 else None) for index in range(_OTHER_GRIPS)]
+    for index in range(count):
+        yield crowd_take(controller, seed, index, shape, motion if index % 2 else None)
+        progress("Simulating other grips", index + 1, count, "")
 
 
 def calibrate(
@@ -71,10 +75,11 @@ def calibrate(
 ) -> CalibrationResult:
     """Write the new model, or the old one if the new is no better on the part of `take` that it never saw."""
     check_can_be_calibrated(model)
-    if take.times[-1] - take.times[0] < _LEAST_SECONDS:
+    if (seconds := take.times[-1] - take.times[0]) < _LEAST_SECONDS:
         raise HandfitError(f"Under {_LEAST_SECONDS:g} s of the recording could be labelled. Record for up to a minute.")
     is_aside = (take.times - take.times[0]) // _BLOCK_SECONDS % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
-    others = _other_grips(controller, take.part(~is_aside), seed)
+    steps = min(round(_STEPS_PER_SECOND * seconds), _MOST_STEPS)
+    others = [*_other_grips(controller, take.part(~is_aside), _GRIPS_PER_STEP * steps, seed, progress)]
     fractions = [_OWN_FRACTION, *[(1 - _OWN_FRACTION) / len(others)] * len(others)]
     task = DefaultTask(
         controller, [take.part(~is_aside), *others], model.card.reference, fractions, _WINDOWS, known_fraction=0.85
@@ -90,7 +95,7 @@ def calibrate(
     old = error_aside()
     optimizer_config = muon_config(DefaultNetwork.hidden_weights, _RATE, decay=0.0, cooldown=0.8, plain_rate=_RATE / 10)
     with TemporaryDirectory() as scratch:
-        config = TrainingConfig(task.draw, task.losses, _STEPS, seed, optimizer_config, use_bf16=True)
+        config = TrainingConfig(task.draw, task.losses, steps, seed, optimizer_config, use_bf16=True)
         train(network, config, Path(scratch, "checkpoint.npz"), progress)
     result = CalibrationResult(old, error_aside())
     if result.is_better:
