@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import re
 import socket
@@ -82,3 +83,9 @@ def stepped(hand, step):
 
 def clear_of_limits(seed, side):
     return random_hand(seed, side, angles=random_hand(seed).pose.angles.clip(LOWER_LIMITS + 0.01, UPPER_LIMITS - 0.01))
+
+
+def scored_stills(shared_data, name, with_color=False):
+    script = f"import json, score_real as s; print(json.dumps(s.score_stills(s.Path(s.sys.argv[1]), {with_color})))"
+    command = [sys.executable, "-Bc", script, shared_data / "stills" / name]
+    return json.loads(subprocess.run(command, cwd=shared_data.parent / "tools", capture_output=True, check=True).stdout)

@@ -1,9 +1,6 @@
 """Tracking with colour, on simulated RGB-D frames with exact labels, and on the real stills."""
 
-import json
 import re
-import subprocess
-import sys
 from dataclasses import replace
 
 import cv2
@@ -11,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
-from support import error_mm, handfit_cli
+from support import error_mm, handfit_cli, scored_stills
 
 import handfit
 from handfit import Camera, ColorCamera, DepthTracker, HandfitError
@@ -190,12 +187,7 @@ def test_the_command_says_what_it_did_with_colour_and_draws_it(frames, tmp_path,
 
 
 def test_real_hands_in_single_frames(shared_data):
-    script = "import json, score_real as s; print(json.dumps(s.score_stills(s.Path(s.sys.argv[1]), True)))"
-    command = [sys.executable, "-Bc", script, shared_data / "stills" / "kitchen-table"]
-    scores = json.loads(
-        subprocess.run(command, cwd=shared_data.parent / "tools", capture_output=True, check=True).stdout
-    )
-    assert scores["found"] >= 12
+    assert scored_stills(shared_data, "kitchen-table", with_color=True)["found"] >= 12
 
 
 def test_a_still_thing_that_depth_takes_for_a_hand_gives_way_to_one_that_colour_sees(frames):

@@ -39,13 +39,13 @@ def test_held_objects_hide_the_hand_and_are_not_taken_for_it():
 @pytest.mark.parametrize(
     ("staging", "limit_mm"),
     [
-        ({"sensor": SENSORS["stereo"], "distance": 0.4}, 8),
-        ({"sensor": SENSORS["structured-light"], "distance": 0.4}, 8),
+        ({"sensor": SENSORS["stereo"], "distance": 0.4}, 5.5),
+        ({"sensor": SENSORS["structured-light"], "distance": 0.4}, 5.5),
         ({"sensor": SENSORS["registered"], "first_person": True}, 13),
-        ({"touches": "desk"}, 14),
-        ({"distance": 1.2}, 8),
-        ({"props": 15}, 6),
-        ({"crosses": True}, 4.5),
+        ({"touches": "desk"}, 12),
+        ({"distance": 1.2}, 4.5),
+        ({"props": 15}, 4),
+        ({"crosses": True}, 3.6),
     ],
     ids=["stereo", "structured light", "registered", "desk", "far", "clutter", "crossed"],
 )
@@ -118,6 +118,16 @@ def test_the_first_pass_ends_once_the_hand_has_been_seen_in_varied_poses(monkeyp
     assert (stages.count("Measuring the hand") < 100) == ends_early
     assert len({hand.shape.hand_length for hand in hands}) == 1
     assert error_mm(np.array([hand.joints for hand in hands]), truth.joints) < 8
+
+
+def test_a_hand_of_the_other_side_is_not_tried_again_on_a_poorer_crop(monkeypatch):
+    recording, frames, _ = recorded(21, 1)
+    detect, initialize, tried = loop.detect_hands, loop.TrackingLoop._initialize, []
+    monkeypatch.setattr(loop, "detect_hands", lambda *arguments: 2 * detect(*arguments)[:1])
+    monkeypatch.setattr(loop.TrackingLoop, "_initialize", lambda *given: tried.append(given) or initialize(*given))
+    tracker = handfit.DepthTracker(recording.camera, hand="left")
+    assert tracker.update(frames[0][1]) is None
+    assert ("only a right one" in tracker.status, len(tried)) == (True, 1)
 
 
 def test_a_guess_finds_a_hand_that_the_detector_does_not(monkeypatch):

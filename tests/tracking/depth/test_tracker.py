@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import error_mm
+from support import error_mm, scored_stills
 
 import handfit
 from handfit import Camera, DepthTracker, HandfitError, Profile
@@ -216,3 +216,9 @@ def test_evaluation_recordings(shared_data, name, side, limit_mm):
     poses = handfit.track(shared_data / "depth" / name).collect()
     assert handfit.evaluate(poses, shared_data / "labels" / f"{name}.csv")["error_mm"] < limit_mm
     assert poses.sides == (side,)
+
+
+def test_real_signs_are_found_and_read_in_single_frames(shared_data):
+    scores = scored_stills(shared_data, "letters")
+    assert scores["found"] >= 56
+    assert scores["signs_right"] >= 33

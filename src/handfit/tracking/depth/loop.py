@@ -104,10 +104,12 @@ class TrackingLoop:
     def _detect(self, image: DepthImage, time_s: float, occupied: Sequence[Array]) -> Track | None:
         """A track that is believed. The best of those that are not is followed on, unreported, as the candidate."""
         own, candidate, self._candidate, self.status = self._settings, self._candidate, None, "looking for a hand"
+        occupied = [*occupied]
         for track in self._tracks(image, time_s, candidate, occupied):
             is_sure = track.belief.log_odds > own.belief.sure
             if self._hand not in ("auto", track.hand.side):
                 if is_sure:
+                    occupied.append(track.center)  # a poorer crop of it could pass for the other side
                     self.status = f"looking for a {self._hand} hand, but only a {track.hand.side} one is in view"
             elif is_sure and self._lost is not None and self._is_bystander(track, self._lost):
                 self._bystander_time, self.status = time_s, f"waiting for the {self._lost.hand.side} hand to return"
@@ -140,7 +142,11 @@ class TrackingLoop:
         # The hand that is meant is the one that was lost, or else the one that is held toward the camera.
         detections.sort(key=lambda each: math.dist(each.center, lost.center) if lost else each.center[2])
         detections = [self.expected, *detections] if self.expected else detections
-        yield from filter(None, (self._initialize(image, time_s, each, self._expected_side) for each in detections))
+        for each in detections:
+            if is_free(each.center, each.length) and (
+                track := self._initialize(image, time_s, each, self._expected_side)
+            ):
+                yield track
 
     def _is_free(self, occupied: Sequence[Array], center: Array, length: float) -> bool:
         return all(math.dist(center, other) > self._settings.start.occupied_distance * length for other in occupied)
@@ -277,7 +283,7 @@ class TrackingLoop:
 def _side_log_odds(first: Hypothesis, second: Hypothesis, settings: SideSettings) -> float:
     """One frame's evidence that the hand has the side of `first`, and not that of `second`."""
     network = (first.keypoints.side_log_odds - second.keypoints.side_log_odds) / 2
-    log_odds = min(max(network, -settings.max_per_source), settings.max_per_source)
+    log_odds = min(max(network, -settings.max_network), settings.max_network)
     if first.fit is not None and second.fit is not None:
         surface = settings.residual_gain * math.log((second.fit.residual + 1e-4) / (first.fit.residual + 1e-4))
         log_odds += min(max(surface, -settings.max_per_source), settings.max_per_source)

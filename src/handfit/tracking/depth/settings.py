@@ -134,7 +134,8 @@ class SideSettings:
     """Log-odds of the tracked side, summed over frames. Each source is capped, so that no one frame decides."""
 
     prior: float = 3.0  # for the side that was asked for or last seen
-    max_per_source: float = 4.0  # in one frame, from the network and from the residuals
+    max_per_source: float = 4.0  # in one frame, from the residuals, or from the network on one side's crop
+    max_network: float = 7.5  # from the network on both sides' crops: it outvotes the prior and the residuals together
     residual_gain: float = 6.0  # times the log of the ratio of the two sides' residuals
     likely: float = 5.0  # the shape is learned above this, and a frame takes away at most this
     sure: float = 15.0  # above this the other side is no longer fitted
