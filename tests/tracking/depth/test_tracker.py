@@ -202,7 +202,7 @@ def test_time_may_not_run_backward(plain):
         tracker.update(plain[1][1], 1.8e12)
 
 
-# With the shape filter off, cvar-p1 gives 20.8 mm, cvar-p4 11.2 and mesh-left 4.5. mesh-child guards the first size.
+# mesh-child guards the first size, and mesh-returns shows a bare shoulder while its hand is away.
 @pytest.mark.parametrize(
     ("name", "side", "limit_mm"),
     [
@@ -210,11 +210,14 @@ def test_time_may_not_run_backward(plain):
         ("cvar-p4", "right", 10.9),
         ("mesh-child", "right", 3.6),
         ("mesh-left", "left", 4.0),
+        ("mesh-returns", "right", 3.6),
     ],
 )
 def test_evaluation_recordings(shared_data, name, side, limit_mm):
     poses = handfit.track(shared_data / "depth" / name).collect()
-    assert handfit.evaluate(poses, shared_data / "labels" / f"{name}.csv")["error_mm"] < limit_mm
+    figures = handfit.evaluate(poses, shared_data / "labels" / f"{name}.csv")
+    assert figures["error_mm"] < limit_mm
+    assert not figures["phantom_frames"]
     assert poses.sides == (side,)
 
 

@@ -24,7 +24,6 @@ class Belief:
     def __init__(self, detection: Detection, known_length: float | None, settings: BeliefSettings) -> None:
         """`known_length` is given if the hand has about the size of the one that is known."""
         self._settings, self._detection, self._length = settings, detection, known_length or AVERAGE_LENGTH
-        self._start = settings.offset + settings.known_size * (known_length is not None)
         self._mean, self._frames, self.log_odds = 0.0, 0, -math.inf
         self._is_seen_in_color = False
         self._views: list[Array] = []
@@ -34,7 +33,7 @@ class Belief:
         length, detector = keypoints.detection.length, min(self._detection.log_odds, own.max_detector)
         others = detector, hypothesis.confidence, abs(math.log(length / self._length))
         self.signs = keypoints.presence_log_odds, *others
-        if self._start + math.sumprod(own.weights, self.signs) > own.hopeless or keypoints.has_landmarks:
+        if own.offset + math.sumprod(own.weights, self.signs) > own.hopeless or keypoints.has_landmarks:
             self.signs = augmented_presence(image, keypoints, math.sqrt(length * self._detection.length)), *others
         return math.sumprod(own.weights, self.signs)
 
@@ -51,5 +50,5 @@ class Belief:
             place = np.median(points[:3], axis=1) @ keypoints.crop.crop_from_camera
             if all(math.dist(place, view) > own.view_distance for view in self._views):
                 self._views.append(place)
-        self.log_odds = self._start + self._mean + own.view_gain * max(len(self._views) - 1, 0)
+        self.log_odds = own.offset + self._mean + own.view_gain * max(len(self._views) - 1, 0)
         self.log_odds += own.color * self._is_seen_in_color

@@ -119,7 +119,6 @@ class BeliefSettings:
     offset: float = -10.2
     max_detector: float = 10.0  # a restart of a tracked hand has no detection, and counts as this
     hopeless: float = -5.0  # below this, one crop is enough to judge by
-    known_size: float = 1.5  # added for a hand of the size that is known
     color: float = 9.0  # added once colour has seen the hand too
     color_confidence: float = 0.4  # that the fit must then have: clutter behind an unrelated picture has less
     view_distance: float = 0.015  # by which the hand's points must have moved for a frame to be a new view
