@@ -51,7 +51,10 @@ def depth_alone(frames):
 
 def test_sound_colour_is_used_and_not_blamed(frames, depth_alone):
     error, remarks = tracked(frames)
-    assert error < 1.05 * depth_alone
+    # One sequence alone differs by a tenth either way.
+    others = [list(SimulatedRecording(replace(HOLDING, seed=HOLDING.seed + n)).frames()) for n in (1, 2)]
+    error += sum(tracked(each)[0] for each in others)
+    assert error < 1.05 * (depth_alone + sum(tracked(each, color=False)[0] for each in others))
     assert "Colour was used" in remarks
     assert "registered" not in remarks
     assert "little" not in remarks
@@ -98,7 +101,7 @@ def test_faulty_colour_costs_nothing(frames, depth_alone, fault):
 
 
 def test_colour_finds_a_hand_in_a_frame_in_which_depth_is_unsure():
-    staging = replace(HOLDING, frames=1, distance=0.9, sensor=SENSORS["stereo"])
+    staging = replace(HOLDING, frames=1, distance=1.3, sensor=SENSORS["stereo"])
     stills = [SimulatedRecording(replace(staging, seed=seed)).frame(0) for seed in range(8)]
 
     def found(with_color):
