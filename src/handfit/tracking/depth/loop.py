@@ -123,7 +123,10 @@ class TrackingLoop:
     def _tracks(
         self, image: DepthImage, time_s: float, candidate: Track | None, occupied: Sequence[Array]
     ) -> Iterator[Track]:
-        """The candidate in this frame, and then a new track from each of the best detections."""
+        """The candidate in this frame, and then a new track from each of the best detections.
+
+        The caller may add to `occupied` between tracks, so each detection is checked again in its turn.
+        """
         own, lost = self._settings.start, self._lost
 
         is_free = partial(self._is_free, occupied)
