@@ -15,6 +15,7 @@ from handfit.hand.pose import JOINT_COUNT, HandChoice
 from handfit.hand.profile import Profile, load_profile
 from handfit.hand.shape import is_plausible_length
 from handfit.hand.state import HandState
+from handfit.optim.costs.keypoints import KeypointCost
 from handfit.tracking.base import Tracker
 from handfit.tracking.capacitive.electrodes import body_of, usual_grip
 from handfit.tracking.capacitive.layout import Controller
@@ -22,7 +23,7 @@ from handfit.tracking.color.frame import ColorFrame
 from handfit.tracking.color.networks import load_networks
 from handfit.tracking.depth.color_guide import ColorGuide, ColorUse
 from handfit.tracking.depth.detector import Detection
-from handfit.tracking.depth.held_object import HeldMethod
+from handfit.tracking.depth.held_object import NOTHING_SENSED, HeldMethod
 from handfit.tracking.depth.identity import Identities
 from handfit.tracking.depth.loop import Images, TrackingLoop, update_loops
 from handfit.tracking.depth.method import FitMethod, ObjectPose
@@ -167,6 +168,11 @@ class DepthTracker(Tracker):
         if not (is_whole and (joints[:, 2] > 0).all() and np.diff(joints, axis=0).any(axis=1).all()):
             raise HandfitError("The joints must be (21, 3) distinct places in metres, in front of the camera.")
         self._loop.expected = Detection.of(joints)
+
+    def sense(self, joints: KeypointCost | None) -> None:
+        """Give the next frames' fits the `joints` that the held controller senses, in its frame. `FusedTracker` does."""
+        assert isinstance(self._loop.method, HeldMethod)
+        self._loop.method.sensed = joints or NOTHING_SENSED
 
     def track_backward(
         self, earlier: Iterable[tuple[float, Array] | tuple[float, Array, Picture | None]]

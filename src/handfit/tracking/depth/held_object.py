@@ -11,9 +11,10 @@ from handfit.geometry.body import Body, distance_to, normal_at
 from handfit.geometry.intrinsics import DepthImage
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import Vector, advanced, cross, dot, minus, rotated, row, scaled, transformed
-from handfit.hand.pose import INDEX_MCP, Pose
+from handfit.hand.pose import INDEX_MCP, JOINT_COUNT, Pose
 from handfit.hand.surface import Rig
 from handfit.optim.costs.held_body import HeldBodyCost
+from handfit.optim.costs.keypoints import KeypointCost
 from handfit.optim.costs.pose_prior import free_hand_prior
 from handfit.optim.equations import cauchy
 from handfit.optim.inverse_kinematics import palm_from_joints
@@ -23,6 +24,7 @@ from handfit.tracking.depth.method import FitMethod, Hypothesis, ObjectPose, Pre
 from handfit.tracking.depth.settings import DepthSettings, ObjectSettings
 
 _MARCHING_STEPS, _ON_SURFACE = 12, 0.0005  # of the sphere tracing along a point's ray
+NOTHING_SENSED = KeypointCost(np.zeros((JOINT_COUNT, 3)), np.zeros((JOINT_COUNT, 3)))
 
 
 class _Equations(NamedTuple):
@@ -120,21 +122,24 @@ def fit_object(
 
 
 class HeldMethod(FitMethod):
-    """The fit with one more cost term: a known object in the hand, whose pose is fitted first."""
+    """The fit with a known object in the hand. Its pose is fitted first, and places two more cost terms."""
 
     def __init__(self, settings: DepthSettings, body: Body, usual_grip: RigidTransform) -> None:
         """A grip takes a right wrist's axes, with their origin at the index knuckle, into the object's frame."""
         super().__init__(settings)
         self._body, self._usual_grip, self._grip = body, usual_grip, usual_grip
         self._grip_frames = self._frames = 0
+        self.sensed = NOTHING_SENSED  # the joints in the object's frame, by its own sensors
 
     def measure(
         self, image: DepthImage, keypoints: Keypoints, rig: Rig, prediction: Prediction | None
     ) -> tuple[Measurements, ObjectPose | None]:
         own, measurements = self.settings.held, measure_frame(image, keypoints, self.settings.costs)
         held = self._fit_object(image, keypoints, rig, prediction)
-        term = HeldBodyCost(held.camera_from_object.inverse, self._body, own.overlap_sd, own.overlap_margin)
-        return measurements._replace(others=(*measurements.others, term)), held
+        object_from_camera = held.camera_from_object.inverse
+        overlap = HeldBodyCost(object_from_camera, self._body, own.overlap_sd, own.overlap_margin)
+        sensed = self.sensed._replace(camera_from_world=object_from_camera)
+        return measurements._replace(others=(*measurements.others, overlap, sensed)), held
 
     def _fit_object(
         self, image: DepthImage, keypoints: Keypoints, rig: Rig, prediction: Prediction | None

@@ -14,6 +14,7 @@ from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import HANDEDNESS, JOINT_COUNT, HandChoice
 from handfit.hand.profile import Profile, load_profile
 from handfit.hand.state import HandState
+from handfit.optim.costs.keypoints import KeypointCost
 from handfit.tracking.base import Tracker
 from handfit.tracking.capacitive.controller_tracker import ControllerTracker
 from handfit.tracking.capacitive.estimators import Estimate
@@ -23,7 +24,7 @@ from handfit.tracking.depth.depth_tracker import DepthTracker
 from handfit.tracking.fusion.latency import LATENCY_RANGE, JointHistory, LatencyEstimator
 from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round, view_of
 
-_SEEN_FRACTION, _HIDDEN_FRACTION = 0.3, 0.5  # of a camera's SD: the part that the two sensors do not share
+_SEEN_FRACTION, _HIDDEN_FRACTION = 0.15, 0.25  # of a camera's SD: the part that the two sensors do not share
 _USUAL_ERROR = 0.001  # that this gives for a joint in plain view
 _SHARED_SD = 0.0018  # the part that they do share
 _LATENCY_SD = 0.03  # metres for each second over which the controller's place is extrapolated
@@ -34,6 +35,8 @@ _LONGEST_STEP = 0.1  # seconds that one sample counts for
 _VIEW_SECONDS = 0.6  # for which views are kept
 _CARRIED_SECONDS = 0.035  # for so long, a joint's velocity in view foretells its move better than the controller does
 _CHANGE_ERROR = 0.3  # of the controller's measure of a joint's move since the last view, as a fraction of that move
+_SENSED_FACTOR = 2.4  # times the controller's expected errors in the camera's fit, because its joints err together
+_LONGEST_LEAD = 0.07  # seconds from the last sample to a frame that it still helps to fit
 _NOWHERE = np.full(3, np.nan)
 
 
@@ -96,7 +99,7 @@ class FusedTracker(Tracker):
         self._reset()
 
     def _reset(self) -> None:
-        self._history = JointHistory()
+        self._history, self._sensed_errors = JointHistory(), np.full(JOINT_COUNT, np.inf)
         self._views: list[View] = []
         self._bias, self._bias_weight = np.zeros((JOINT_COUNT, 3)), np.full((JOINT_COUNT, 1), 0.05)
         self._shape_time = -np.inf
@@ -138,6 +141,7 @@ class FusedTracker(Tracker):
             time_s: The frame's time in seconds, on the controller's clock.
             color: As in `DepthTracker.update`.
         """
+        self.depth_tracker.sense(self._sensed_at(time_s))
         if (view := view_of(self.depth_tracker, depth, time_s, color)) is None:
             return
         is_joined = bool(self._views) and time_s - self._views[-1].time_s < LONGEST_GAP
@@ -145,6 +149,20 @@ class FusedTracker(Tracker):
         if time_s >= self._shape_time + _SHAPE_SECONDS and self.depth_tracker.profile:
             self._share_shape()
             self._shape_time = time_s
+
+    def _sensed_at(self, arrival: float) -> KeypointCost | None:
+        """The controller's joints at the moment of a frame. They keep the camera's fit from mixing up fingers."""
+        if self.latency is None or (ahead := arrival - self.latency - self._history.end) > _LONGEST_LEAD:
+            return None
+        moment = min(arrival - self.latency, self._history.end)
+        before, joints = self._history.at(np.array([moment - _CARRIED_SECONDS, moment]))
+        move = (joints - before) * max(ahead, 0.0) / _CARRIED_SECONDS
+        variances = (_SENSED_FACTOR * self._sensed_errors) ** 2 + np.vecdot(move, move)
+        return KeypointCost(joints + move, np.outer(1 / variances, np.ones(3)))
+
+    def _remember(self, estimate: Estimate) -> None:
+        self._history.add(self._clock.time_s, estimate.joints)
+        self._sensed_errors = estimate.errors.astype(float)
 
     def _is_in_view(self, time_s: float) -> bool:
         views = self._views
@@ -184,7 +202,7 @@ class FusedTracker(Tracker):
 
     def _corrected(self, estimate: Estimate, elapsed: float) -> Estimate:
         """Much of the controller's error belongs to this grip, and so outlasts the camera's view of it."""
-        self._history.add(self._clock.time_s, estimate.joints)
+        self._remember(estimate)
         fading = 1 - elapsed / (10 * _BIAS_SECONDS)
         self._bias *= fading
         return estimate._replace(joints=(estimate.joints + self._bias.ravel()).astype(np.float32))
@@ -192,7 +210,7 @@ class FusedTracker(Tracker):
     def _blended(self, estimate: Estimate, joints: Array, view: View, age: float, elapsed: float) -> Estimate:
         """`joints` are the camera's, of `age` seconds ago."""
         time_s = self._clock.time_s
-        self._history.add(time_s, estimate.joints)
+        self._remember(estimate)
         if self._latency is None:
             self._latency_estimator.update(self._views, self._history, time_s)
         errors = (np.where(view.hand.seen, _SEEN_FRACTION, _HIDDEN_FRACTION) * view.hand.joints_sd)[:, None]

@@ -33,6 +33,10 @@ class JointHistory:
             self._times.popleft()
             self._joints.popleft()
 
+    @property
+    def end(self) -> float:
+        return self._times[-1] if self._times else -np.inf
+
     def covers(self, time_s: float) -> bool:
         return self._times[0] <= time_s
 
