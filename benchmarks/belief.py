@@ -30,7 +30,7 @@ def random_frame(rng: np.random.Generator, cast: Cast) -> Array:
     while True:
         has_person = rng.random() < 0.3
         still = (random_still if has_person else empty_still)(rng, cast, log_uniform(rng, 0.35, 1.5), 12, 0.4)
-        aim = np.nanmean(still.joints[0], axis=0) if has_person else rng.choice(still.elsewhere)
+        aim = still.joints[0].mean(axis=0) if has_person else rng.choice(still.elsewhere)
         if (distance := float(np.linalg.norm(aim - still.eye))) > 0.25:
             focal = log_uniform(rng, *((260, 600) if has_person else (200, 450)))
             return photograph(rng, still, aim, distance / focal, "whole")

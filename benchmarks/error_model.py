@@ -3,6 +3,8 @@
 Run it whenever the depth networks or the fit change. It maximises the likelihood of the real errors.
 """
 
+from concurrent.futures import ProcessPoolExecutor
+
 import common  # noqa: F401
 
 import numpy as np
@@ -51,7 +53,9 @@ def likeliest_weights(signs: Array, squared_errors: Array) -> Array:
 
 def main(people: int = 3, frames: int = 100) -> None:
     stagings = enumerate([*SEQUENCES.values()] * people, FIRST_SEED)
-    found = [each for seed, options in stagings for each in examples(seed, frames, **options)]
+    with ProcessPoolExecutor() as pool:
+        runs = [pool.submit(examples, seed, frames, **options) for seed, options in stagings]
+    found = [each for run in runs for each in run.result()]
     by_joint, by_angle, joint_errors, angle_errors = map(np.array, zip(*found, strict=True))
     for name, pair in {"joints": (by_joint, joint_errors), "angles": (by_angle, angle_errors)}.items():
         print(f"{name} =", ", ".join(f"{weight:.2g}" for weight in likeliest_weights(*pair)))

@@ -16,7 +16,8 @@ from printing import print_row
 import handfit
 from handfit import HandPoses
 from handfit.core.compiled import Array
-from handfit.hand.pose import DIGIT_JOINTS, MOVED_JOINTS, SIDES
+from handfit.hand.pose import DIGIT_JOINTS, DIGITS, MOVED_JOINTS, SIDES
+from handfit.simulate.depth.sensor import Sensor
 from handfit.simulate.recording import SimulatedRecording, Staging
 from handfit.simulate.take import Motion
 
@@ -96,11 +97,26 @@ def report_simulation(people: int, frames: int) -> None:
     )
 
 
+def report_missing_digits(people: int, frames: int) -> None:
+    """Each person is also tracked with all five."""
+    found = wrong = 0
+    for seed, digit in enumerate(DIGITS * people, FIRST_SEED + 100):
+        for lacks in (digit, None):
+            sensor = Sensor.random(np.random.default_rng(seed))
+            staging = Staging(seed, frames, SIDES[seed % 2], sensor=sensor, missing_digit=lacks, person="skinned")
+            hand = handfit.track([*SimulatedRecording(staging)], camera=staging.camera).collect().hand
+            fractions = dict(zip(DIGITS, hand.missing[hand.found].mean(axis=0), strict=True))
+            found, wrong = found + (fractions.pop(lacks, 0) > 0.9), wrong + any(fractions.values())
+    print(f"{found} of {5 * people} simulated missing digits are reported in over 90% of the frames.")
+    print(f"In {wrong} of {10 * people} recordings a digit that is there is reported as missing.")
+
+
 def main(data: Path | None = None, people: int = 4, frames: int = 300) -> None:
     if data is not None:
         report_recordings(data)
     if people:
         report_simulation(people, frames)
+        report_missing_digits(people, frames // 2)
 
 
 if __name__ == "__main__":

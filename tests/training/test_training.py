@@ -130,7 +130,7 @@ def test_users_own_tables_of_either_hand_and_another_rate(controller, tmp_path):
 
 @pytest.mark.slow
 def test_the_command_behind_the_shipped_depth_networks(tmp_path):
-    make_models.main(tmp_path / "work", tmp_path, ["renders", "detector", "mining", "keypoints"], fraction=2e-9)
+    make_models.main(tmp_path / "work", tmp_path, ["renders", "detector", "mining", "digits"], fraction=2e-9)
     assert Network(tmp_path / "detector.onnx")(np.zeros((1, 4, 48, 160), np.float32))[0].shape == (1, 8, 12, 40)
     assert Network(tmp_path / "keypoints.onnx")(np.zeros((1, 4, 96, 96), np.float32))[0].shape == (1, 21, 3)
     assert b"site-packages" not in (tmp_path / "keypoints.onnx").read_bytes()

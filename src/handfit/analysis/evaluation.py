@@ -27,11 +27,14 @@ def _mean_of_known(values: Array) -> float | None:
 def compare(estimates: Array, truth: Array) -> dict[str, float | None]:
     """Both are (frame, 21, 3) metres, NaN where there is no hand; the truth may also lack single joints.
 
+    A frame is missed if it lacks a joint that the truth has.
+
     Nothing is aligned. The wrist is left out, because data sets disagree on where it is.
     """
     labeled = np.asarray(np.isfinite(truth[:, 1:]).all(axis=2))
     present = np.asarray(labeled.any(axis=1))
-    reported = np.asarray(np.isfinite(estimates[:, 1:]).all(axis=(1, 2)))
+    is_given = np.asarray(np.isfinite(estimates[:, 1:]).all(axis=2))
+    reported = np.asarray(is_given.any(axis=1) & (is_given | ~labeled).all(axis=1))
     if not present.any():
         raise HandfitError("The labels show no hand in any frame, so there is nothing to measure.")
     errors = 1000 * np.linalg.norm(estimates - truth, axis=-1)

@@ -142,6 +142,8 @@ def tapping(poses: Poses, finger: Finger = "index") -> pd.DataFrame:
 def measures(poses: Poses) -> pd.DataFrame:
     """All the measures of `poses`, with each finger's range of aperture and how often each hand was found.
 
+    A digit that the hand lacks has `missing_percent` of its frames, and no range.
+
     Returns:
         A tidy table with the columns `side`, `name`, `measure` and `value`. If both hands appear, there are also rows
         for the side `left minus right`.
@@ -149,6 +151,9 @@ def measures(poses: Poses) -> pd.DataFrame:
 
     def rows(side: Side, hand: HandPoses) -> Iterator[_Row]:
         yield "hand", {"frames": float(hand.found.sum()), "found_percent": 100 * hand.found.mean()}
+        for digit, fraction in zip(DIGITS, hand.missing[hand.found].mean(axis=0), strict=True):
+            if fraction:
+                yield digit, {"missing_percent": 100 * fraction}
         for finger, tip in zip(FINGERS, TIPS[1:], strict=True):
             least, most = 1000 * _ends(_gaps(poses, side, finger).clip(min=0))
             seen = _seen_percent(hand, [THUMB_TIP, tip])

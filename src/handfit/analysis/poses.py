@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,20 @@ from handfit.core.files import atomic_file
 from handfit.core.validation import Name, check_range, checked
 from handfit.geometry.transform import quaternions
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import ANGLE_NAMES, HANDEDNESS, JOINT_COUNT, JOINT_NAMES, SIDES, WRIST, Pose, Side
+from handfit.hand.pose import (
+    ANGLE_NAMES,
+    DIGITS,
+    HANDEDNESS,
+    JOINT_COUNT,
+    JOINT_NAMES,
+    MOVED_JOINTS,
+    PALM_JOINTS,
+    SIDES,
+    TIPS,
+    WRIST,
+    Pose,
+    Side,
+)
 from handfit.hand.shape import Shape
 from handfit.hand.state import Frame, HandState, Space
 from handfit.hand.uncertainty import Uncertainty
@@ -68,6 +82,12 @@ class HandPoses:
     inputs: dict[str, Array]
     joints_sd: Array
     angles_sd: Array
+
+    @property
+    def missing(self) -> Array:
+        """(frame, 5) true where the hand lacks a digit, from the thumb on. Its outer joints and angles are NaN."""
+        is_empty = np.isnan(self.angles.reshape(-1, 5, 4)[..., 2:]).all(axis=2) & np.isnan(self.joints[:, TIPS, 0])
+        return np.asarray(is_empty & np.isfinite(self.angles).any(axis=1, keepdims=True))
 
     def joint(self, name: str) -> Array:
         """(frame, 3) metres of the joint `name`, such as `index_tip`."""
@@ -172,14 +192,16 @@ class Poses:
         is_placed = np.linalg.norm(hand.wrist_quaternion, axis=1) > 0
         if is_placed.any():
             bases[is_placed] = Rotation.from_quat(hand.wrist_quaternion[is_placed]).as_matrix() @ HANDEDNESS[side]
-        return hand, Pose(bases, hand.joints[:, WRIST].copy(), hand.angles), is_placed
+        angles = np.where(hand.missing.repeat(4, axis=1), np.nan_to_num(hand.angles), hand.angles)
+        return hand, Pose(bases, hand.joints[:, WRIST].copy(), angles), is_placed
 
     def shape(self, side: Side) -> Shape:
         """The final shape of the hand on `side`. For a loaded table, the flesh is only typical of the bones."""
         _index_of(side, SIDES)
         if side not in self._shapes:
             hand, poses, is_placed = self._stacked(side)
-            rows = np.flatnonzero(is_placed & np.isfinite(hand.joints.sum(axis=(1, 2)) + hand.angles.sum(axis=1)))
+            is_whole = np.isfinite(hand.joints[:, PALM_JOINTS].sum(axis=(1, 2)) + poses.angles.sum(axis=1))
+            rows = np.flatnonzero(is_placed & is_whole & (np.isfinite(hand.joints[:, TIPS, 0]) | hand.missing).all(1))
             rows = rows[-_SHAPE_FRAMES:]
             examples = [*map(poses.at, rows.tolist())]
             self._shapes[side] = shape_from_poses(examples, hand.joints[rows]) if examples else Shape.average()
@@ -187,7 +209,7 @@ class Poses:
 
     def _states(self, side: Side) -> Iterator[HandState | None]:
         (hand, poses, is_placed), shape = self._stacked(side), self.shape(side)
-        for index, has_angles in enumerate(np.isfinite(hand.angles.sum(axis=1))):
+        for index, (has_angles, lacks) in enumerate(zip(np.isfinite(poses.angles.sum(1)), hand.missing, strict=True)):
             pose = poses.at(index)
             if is_placed[index] and np.isnan(pose.position[0]):  # another tool's table may lack the wrist
                 offsets = hand.joints[index] - joints_of(shape, pose._replace(position=np.zeros(3)))
@@ -195,7 +217,8 @@ class Poses:
             confidence = 1.0 if np.isnan(hand.confidence[index]) else float(hand.confidence[index])
             inputs = {name: float(own[index]) for name, own in hand.inputs.items() if not np.isnan(own[index])}
             sds = Uncertainty(hand.joints_sd[index], hand.angles_sd[index])
-            yield HandState(pose, shape, hand.seen[index], confidence, inputs, sds) if has_angles else None
+            missing = tuple(compress(DIGITS, lacks))
+            yield HandState(pose, shape, hand.seen[index], confidence, inputs, sds, missing) if has_angles else None
 
     def frames(self) -> Iterator[Frame]:
         """Each frame's hands again, on the final shape, for `Sender` or `Playground`. It needs the frames' times."""
@@ -266,10 +289,10 @@ def load_poses(path: Name, fps: float | None = None) -> Poses:
         if not (rows := np.flatnonzero(table.has_hand & (table.sides == side))).size:
             continue
         own = table.take(rows).one_hand(path, side)
-        if (
-            np.isnan(own.values[:, columns.QUATERNION.start : columns.DEGREES.stop].sum(axis=1)).all()
-            and np.isfinite(own.joints).any()
-        ):
+        # A missing digit has neither joints nor angles, and needs none.
+        lacks_angle = np.isnan(own.values[:, columns.DEGREES]) & np.isfinite(own.joints[:, MOVED_JOINTS, 0])
+        lacks_pose = lacks_angle.any(axis=1) | np.isnan(own.values[:, columns.QUATERNION].sum(axis=1))
+        if lacks_pose.all() and np.isfinite(own.joints).any():
             shapes[side] = shape_from_joints(own.joints)
             for row, pose in zip(rows, poses_from_joints(shapes[side], own.joints @ HANDEDNESS[side]), strict=True):
                 if pose is not None:
@@ -281,6 +304,6 @@ def load_poses(path: Name, fps: float | None = None) -> Poses:
 def load_playable(path: Path) -> Poses:
     """A table that is only to be shown or imitated, for which a usual rate will do. It must have a hand."""
     poses = load_poses(path, fps=30)
-    if not any(np.isfinite(poses[side].angles).all(axis=1).any() for side in poses):
+    if not any(any(poses._states(side)) for side in poses):
         raise HandfitError(f"{path} shows no hand in any row.")
     return poses

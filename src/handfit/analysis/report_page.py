@@ -87,6 +87,10 @@ def _tables(table: pd.DataFrame, sides: Sequence[str]) -> Iterator[str]:
 def section_of(poses: Poses, remarks: Sequence[str]) -> Section:
     table = measures(poses)
     found = [f"The {side} hand is in {poses[side].found.sum():,} of {len(poses):,} frames." for side in poses]
+    missing = table[(table["measure"] == "missing_percent") & table["side"].isin(poses.sides)]
+    found += [
+        f"The {side} hand has no {name} digit in {value:.0f}% of them." for side, name, _, value in missing.values
+    ]
     parts = [f"<p>{escape(' '.join([*found, *remarks]))}</p>", _picture(poses), *_tables(table, poses.sides)]
     return Section([*table.itertuples(index=False, name=None)], "\n".join(parts))
 

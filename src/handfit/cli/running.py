@@ -54,8 +54,13 @@ def _measurements(run: Run) -> list[str]:
     hands = [profile.left, profile] if profile.left else [profile]
     lines = [f"{'':<16}{'left':>6}{'':<13}{'right':>6}"] * (len(hands) > 1)
     for name in profile.shape.measurements:
-        cells = (f"{1000 * h.shape.measurements[name]:6.1f} mm (SD {1000 * h.uncertainties[name]:.1f})" for h in hands)
-        lines.append(f"  {name.replace('_', ' '):<14}{' '.join(cells)}")
+        cells = (
+            f"{1000 * h.measurements[name]:6.1f} mm (SD {1000 * h.uncertainties[name]:.1f})"
+            if name in h.measurements
+            else f"{'missing':<18}"
+            for h in hands
+        )
+        lines.append(f"  {name.replace('_', ' '):<14}{' '.join(cells)}".rstrip())
     return lines
 
 

@@ -1,5 +1,6 @@
 """The joints, their angles and limits, and a hand's 26 degrees of freedom."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ Side = Literal["left", "right"]
 HandChoice = Literal["auto", "left", "right"]
 SIDES: tuple[Side, Side] = ("right", "left")
 
+Digit = Literal["thumb", "index", "middle", "ring", "little"]
 DIGITS = ("thumb", "index", "middle", "ring", "little")
 FINGERS = DIGITS[1:]
 
@@ -38,6 +40,7 @@ MIDDLE_MCP = JOINT_NAMES.index("middle_mcp")
 DIGIT_JOINTS = frozen(np.arange(1, JOINT_COUNT).reshape(5, 4), np.int64)  # (digit, base to tip)
 PALM_JOINTS = frozen([WRIST, *DIGIT_JOINTS[:, 0]], np.int64)  # these move as one rigid body
 TIPS = DIGIT_JOINTS[:, 3]
+KNUCKLES = frozen([WRIST, *np.repeat([JOINT_NAMES.index(f"{digit}_mcp") for digit in DIGITS], 4)], np.int64)  # (joint,)
 MOVED_JOINTS = frozen(DIGIT_JOINTS[:, [1, 1, 2, 3]].ravel(), np.int64)  # (angle,) the first joint that each moves
 
 _LIMITS_DEG = [
@@ -52,6 +55,13 @@ LOWER_LIMITS, UPPER_LIMITS = LIMITS
 # Hyperextension and drift, as far as disease or lax joints take them.
 _WIDEST_DEG = [(-35, 65), (-30, 50), (-45, 85), (-60, 95), *[(-50, 100), (-55, 30), (-35, 120), (-40, 90)] * 4]
 WIDEST_LIMITS = frozen(np.radians(_WIDEST_DEG).T)
+
+
+@cache
+def joints_beyond_knuckles(digits: tuple[str, ...]) -> Array:
+    """(21,) true for the joints that a hand without `digits` lacks: those beyond their MCP joints."""
+    names = [name.partition("_") for name in JOINT_NAMES]
+    return frozen([digit in digits and part not in ("cmc", "mcp") for digit, _, part in names], bool)
 
 
 def within_limits(angles: Array) -> Array:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -12,7 +12,7 @@ from handfit.core.compiled import Array
 from handfit.core.errors import HandfitError
 from handfit.core.files import atomic_file
 from handfit.core.validation import Name, checked, read_json
-from handfit.hand.pose import Side
+from handfit.hand.pose import Digit, Side
 from handfit.hand.shape import (
     AVERAGE_LENGTH,
     BONES,
@@ -39,11 +39,13 @@ class Profile:
         shape: The estimate.
         covariance: (60, 60), of `shape.values`.
         left: The left hand's profile, if both were measured. `shape` is then the right hand's.
+        missing_digits: The names of the digits that the hand lacks. Their values in `shape` are only typical.
     """
 
     shape: Shape
     covariance: Array
     left: Profile | None = None
+    missing_digits: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.covariance.shape != (SHAPE_SIZE, SHAPE_SIZE) or not (self.covariance.diagonal() > 0).all():
@@ -78,14 +80,21 @@ class Profile:
         return float(np.sqrt(MEASUREMENTS["hand_length"] @ self.covariance @ MEASUREMENTS["hand_length"]))
 
     @property
+    def measurements(self) -> dict[str, float]:
+        """`shape.measurements`, in metres, without the lengths of the missing digits."""
+        lengths = self.shape.measurements.items()
+        return {name: meters for name, meters in lengths if name.partition("_")[0] not in self.missing_digits}
+
+    @property
     def uncertainties(self) -> dict[str, float]:
-        """The standard deviation of each of `shape.measurements`, in metres, against a ruler or another skeleton."""
+        """The standard deviation of each of `measurements`, in metres, against a ruler or another skeleton."""
         return {
             name: math.sqrt(
                 weights @ self.covariance @ weights
                 + (_CONVENTION_SDS.get(name, _KNUCKLE_SD) * self.shape.hand_length) ** 2
             )
             for name, weights in MEASUREMENTS.items()
+            if name in self.measurements
         }
 
 
@@ -94,7 +103,8 @@ class _ProfileFile(pydantic.BaseModel, allow_inf_nan=False):
     format_version: Literal[1]
     shape: dict[str, float]
     covariance: list[list[float]]  # in the order of SHAPE_NAMES
-    left: _ProfileFile | None = None  # 0.1.0 passes over this key
+    left: _ProfileFile | None = None  # 0.1.0 passes over this key and the next
+    missing_digits: tuple[Digit, ...] | None = None
 
     @property
     def values(self) -> Shape:
@@ -102,7 +112,8 @@ class _ProfileFile(pydantic.BaseModel, allow_inf_nan=False):
 
     @property
     def profile(self) -> Profile:
-        return Profile(self.values, np.array(self.covariance), self.left.profile if self.left else None)
+        left = self.left.profile if self.left else None
+        return Profile(self.values, np.array(self.covariance), left, self.missing_digits or ())
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
@@ -129,7 +140,8 @@ def load_profile(path: Name) -> Profile:
 def _stored(profile: Profile) -> _ProfileFile:
     shape = dict(zip(SHAPE_NAMES, profile.shape.values.tolist(), strict=True))
     left, covariance = _stored(profile.left) if profile.left else None, profile.covariance.tolist()
-    return _ProfileFile(format="handfit-profile", format_version=1, shape=shape, covariance=covariance, left=left)
+    optional: dict[str, Any] = {"left": left, "missing_digits": profile.missing_digits or None}
+    return _ProfileFile(format="handfit-profile", format_version=1, shape=shape, covariance=covariance, **optional)
 
 
 def profile_text(profile: Profile) -> str:

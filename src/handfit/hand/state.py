@@ -13,7 +13,7 @@ from handfit.core.pictures import Picture, decoded
 from handfit.geometry.transform import RigidTransform, quaternions
 from handfit.hand.bones import OpenXRJoints, openxr_joints
 from handfit.hand.kinematics import joints_of
-from handfit.hand.pose import ANGLE_NAMES, INDEX_MCP, JOINT_COUNT, MIDDLE_MCP, Pose, Side
+from handfit.hand.pose import ANGLE_NAMES, INDEX_MCP, MIDDLE_MCP, MOVED_JOINTS, Pose, Side, joints_beyond_knuckles
 from handfit.hand.shape import Shape
 from handfit.hand.surface import rig_of
 from handfit.hand.uncertainty import Uncertainty
@@ -32,6 +32,8 @@ class HandState:
         confidence: From 0 to 1. A tracker's is that of its `uncertainty`.
         inputs: The buttons and sticks of the hand's controller by name, each from -1 to 1 and 0 at rest.
         uncertainty: The expected errors. None for a hand that no tracker gave.
+        missing_digits: The names of the digits that this hand lacks. `pose`, `joints` and `angles` keep a placeholder
+            for each, so that an avatar has a whole skeleton. Its SDs are NaN, and tables leave its cells empty.
     """
 
     pose: Pose
@@ -40,6 +42,12 @@ class HandState:
     confidence: float
     inputs: Mapping[str, float] = field(default_factory=dict)
     uncertainty: Uncertainty | None = field(default=None, repr=False)
+    missing_digits: tuple[str, ...] = ()
+
+    @property
+    def is_missing(self) -> Array:
+        """(21,) true for the joints of `missing_digits` that lie beyond their MCP joints."""
+        return joints_beyond_knuckles(self.missing_digits)
 
     @cached_property
     def joints(self) -> Array:
@@ -59,13 +67,15 @@ class HandState:
     @property
     def joints_sd(self) -> Array:
         """(21,) metres: each joint's expected RMS distance from the truth. NaN if it is unknown or not placed."""
-        return self.uncertainty.joints if self.uncertainty and self.is_placed else np.full(JOINT_COUNT, np.nan)
+        return np.where(
+            self.is_missing, np.nan, self.uncertainty.joints if self.uncertainty and self.is_placed else np.nan
+        )
 
     @property
     def angles_sd(self) -> dict[str, float]:
         """The expected RMS error of each of `angles`, in radians. NaN if it is unknown."""
-        sds = self.uncertainty.angles.tolist() if self.uncertainty else [math.nan] * len(ANGLE_NAMES)
-        return dict(zip(ANGLE_NAMES, sds, strict=True))
+        sds = np.where(self.is_missing[MOVED_JOINTS], np.nan, self.uncertainty.angles if self.uncertainty else np.nan)
+        return dict(zip(ANGLE_NAMES, sds.tolist(), strict=True))
 
     @property
     def side(self) -> Side:

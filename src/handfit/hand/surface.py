@@ -12,7 +12,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen, helper, kernel
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import Vector, advanced, minus, row, transformed
-from handfit.hand.pose import DIGIT_JOINTS, DIGITS, FINGERS, JOINT_NAMES, LIMITS
+from handfit.hand.pose import DIGIT_JOINTS, DIGITS, FINGERS, JOINT_NAMES, LIMITS, joints_beyond_knuckles
 from handfit.hand.shape import BONE_NAMES, SHAPE_SIZE, THUMB_ROLL, Shape, parameter
 
 _NONE = np.zeros(SHAPE_SIZE)
@@ -129,6 +129,15 @@ class Rig(NamedTuple):
 
 def rig_of(shape: Shape) -> Rig:
     return Rig(SPHERE_BASIS @ shape.values, float(shape.values[THUMB_ROLL]), LIMITS)
+
+
+def with_stumps(rig: Rig, digits: tuple[str, ...]) -> Rig:
+    """Each of `digits` shrinks into its knuckle, where no angle of it changes the surface."""
+    if not digits:
+        return rig
+    spheres = rig.spheres.copy()
+    spheres[np.flatnonzero(joints_beyond_knuckles(digits))] *= [1, 1, 0.05, 0.7]
+    return rig._replace(spheres=spheres)
 
 
 @helper

@@ -78,7 +78,8 @@ def shape_from_poses(poses: Sequence[Pose], joints: Array) -> Shape:
         hands = [forward_kinematics(rig_of(shape), pose) for pose in poses]
         slopes = [sphere_jacobian(hand, True)[:JOINT_COUNT, :3, -SHAPE_SIZE:] for hand in hands]
         misses = joints - np.array([hand.spheres[:JOINT_COUNT, :3] for hand in hands])
-        return misses.ravel(), np.reshape(slopes, (-1, SHAPE_SIZE))
+        is_known = np.isfinite(misses.ravel())
+        return misses.ravel()[is_known], np.reshape(slopes, (-1, SHAPE_SIZE))[is_known]
 
     return _likeliest_shape(shape_from_joints(joints), residuals, _TABLE_SD)
 

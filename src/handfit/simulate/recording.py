@@ -15,7 +15,7 @@ from handfit.core.validation import check_range, checked
 from handfit.geometry.camera import Camera
 from handfit.geometry.transform import RigidTransform
 from handfit.hand.kinematics import PosedHand, forward_kinematics
-from handfit.hand.pose import DIGIT_JOINTS, DIGITS, MIDDLE_MCP, MIRROR, Pose, Side, other_side
+from handfit.hand.pose import DIGITS, MIDDLE_MCP, MIRROR, Digit, Pose, Side, joints_beyond_knuckles, other_side
 from handfit.hand.shape import Shape, check_length, sample_shape
 from handfit.hand.state import Frame, HandState
 from handfit.hand.surface import Rig
@@ -82,7 +82,7 @@ class Staging:
         crosses: The other hand passes to and fro in front of the labelled one.
         props: Machines, plants, furniture and other things behind the hand and beside it.
         empty: Nobody is there.
-        missing_digit: A digit that is left out of the images. Its joints are labelled as not seen.
+        missing_digit: A digit that is left out of the images. The labels have it in `missing_digits`.
         motion: The fingers' angles to play in place of `poses`, and the wrist's path if it has one.
         color: Render a colour image too, through the camera's colour camera, or else registered to the depth.
     """
@@ -108,7 +108,7 @@ class Staging:
     crosses: bool = False
     props: int = 0
     empty: bool = False
-    missing_digit: Literal["thumb", "index", "middle", "ring", "little"] | None = None
+    missing_digit: Digit | None = None
     motion: Motion | None = None
     color: bool = False
 
@@ -291,8 +291,8 @@ class SimulatedRecording:
         parts = [self._scene(index, earlier) for earlier in moments]
         scenes = [person.among(held) for person, _, held in parts]
         depth, seen = self._virtual_camera.capture(scenes, index, forward_kinematics(self._person.rig, pose).spheres)
-        if seen is not None and staging.missing_digit is not None:
-            seen[DIGIT_JOINTS[DIGITS.index(staging.missing_digit), 1 + (staging.missing_digit == "thumb") :]] = False
-        hands = () if seen is None else (HandState(pose, self.shape, seen, 1.0),)
+        missing = (staging.missing_digit,) if staging.missing_digit else ()
+        seen = None if seen is None else seen & ~joints_beyond_knuckles(missing)
+        hands = () if seen is None else (HandState(pose, self.shape, seen, 1.0, missing_digits=missing),)
         color = self._color_camera.capture(*parts[0], index) if self._color_camera else None
         return Frame(index, float(self._times[index]), hands, depth, picture=color)

@@ -38,7 +38,8 @@ class HandView:
             surface = self._surface(hand.shape)
             vertices = surface.posed(forward_kinematics(rig_of(hand.shape), hand.pose)).astype(np.float32)
             faces = surface.faces[:, :: 1 if hand.side == "right" else -1].astype(np.uint32)
-            parts = np.array([*map(used.index, colors)])[surface.bones[surface.faces[:, 0], 0]]
+            is_drawn = np.r_[True, ~hand.is_missing[DIGIT_JOINTS[:, 1:]].ravel()]
+            parts = np.where(is_drawn, [*map(used.index, colors)], -1)[surface.bones[surface.faces[:, 0], 0]]
         for number, color in enumerate(used):
             if number == len(self._meshes):
                 self._meshes.append(self._scene.add_mesh_simple(f"{self._name}/{number}", vertices, faces))

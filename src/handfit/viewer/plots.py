@@ -45,6 +45,7 @@ class ShapePlot:
         spreads = profile.uncertainties
         cells = [
             f"{name.replace('_', ' ')} **{1000 * meters:.1f}** ±\N{NO-BREAK SPACE}{1000 * spreads[name]:.1f}"
-            for name, meters in profile.shape.measurements.items()
+            for name, meters in profile.measurements.items()
         ]
+        cells += [f"{digit} **missing**" for digit in profile.missing_digits]
         self._table.content = f"{side.title()}: {', '.join(cells)} mm"

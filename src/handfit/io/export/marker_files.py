@@ -70,7 +70,7 @@ def marker_writer(path: Path, space: Space | None) -> Iterator[Callable[[Frame],
     def write(frame: Frame) -> None:
         row = np.full((len(SIDES), JOINT_COUNT, 3), np.nan, np.float32)
         for hand in frame.hands:
-            row[SIDES.index(hand.side)] = hand.joints
+            row[SIDES.index(hand.side)] = np.where(hand.is_missing[:, None], np.nan, hand.joints)
         times.append(frame.time_s)
         rows.append(row)
 

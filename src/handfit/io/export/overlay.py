@@ -83,10 +83,11 @@ def _draw_hand(panel: Image.Image, hand: HandState, pixels: Array, dot: float) -
     places = pixels.clip(-4 * _HEIGHT, 5 * _HEIGHT).tolist()
     for digit in np.argsort(-hand.joints[DIGIT_JOINTS, 2].mean(axis=1)):
         color = _GRAYS + int(digit)
-        own = [places[joint] for joint in DIGIT_JOINTS[digit]]
+        joints = [joint for joint in DIGIT_JOINTS[digit] if not hand.is_missing[joint]]
+        own = [places[joint] for joint in joints]
         pen.line([places[WRIST], own[0]], color)
         pen.line(own, color, round(dot / 2))
-        for (x, y), is_seen in zip(own, hand.seen[DIGIT_JOINTS[digit]], strict=True):
+        for (x, y), is_seen in zip(own, hand.seen[joints], strict=True):
             pen.ellipse([x - dot, y - dot, x + dot, y + dot], color if is_seen else 0, color)
 
 

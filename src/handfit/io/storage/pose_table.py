@@ -14,7 +14,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen
 from handfit.core.errors import HandfitError
 from handfit.core.files import appending
-from handfit.hand.pose import ANGLE_COUNT, ANGLE_NAMES, JOINT_COUNT, JOINT_NAMES, SIDES, Side, other_side
+from handfit.hand.pose import ANGLE_COUNT, ANGLE_NAMES, JOINT_COUNT, JOINT_NAMES, MOVED_JOINTS, SIDES, Side, other_side
 from handfit.hand.state import Frame, Space
 from handfit.io.storage.tables import read_rows
 
@@ -100,7 +100,11 @@ def rows_of(frame: Frame, both: bool) -> list[PoseRow]:
     for hand in frame.hands:
         parts = [hand.confidence], hand.joints.ravel(), hand.wrist_quaternion, np.degrees(hand.pose.angles), hand.seen
         angles_sd = np.degrees(hand.uncertainty.angles) if hand.uncertainty else NO_HAND[DEGREE_SDS]
-        hands[hand.side] = np.concatenate([*parts, hand.joints_sd, angles_sd]), hand.inputs
+        values = np.concatenate([*parts, hand.joints_sd, angles_sd])
+        if hand.missing_digits:
+            values[POSITIONS][hand.is_missing.repeat(3)] = np.nan
+            values[DEGREES][hand.is_missing[MOVED_JOINTS]] = values[DEGREE_SDS][hand.is_missing[MOVED_JOINTS]] = np.nan
+        hands[hand.side] = values, hand.inputs
     return [PoseRow(frame.index, frame.time_s, side, *own) for side, own in (hands or {"": empty}).items()]
 
 

@@ -14,7 +14,8 @@ def _hand(hand: HandState) -> dict[str, object]:
     joints = (hand if hand.is_placed else hand.at_origin).openxr_joints
     numbers = {name: getattr(joints, name).round(5).tolist() for name in ("positions", "orientations", "radii")}
     facts = {"side": hand.side, "placed": hand.is_placed, "confidence": round(float(hand.confidence), 3)}
-    return {**facts, **numbers, "seen": joints.seen.tolist()} | ({"inputs": dict(hand.inputs)} if hand.inputs else {})
+    optional = {"inputs": dict(hand.inputs), "missing_digits": hand.missing_digits}
+    return {**facts, **numbers, "seen": joints.seen.tolist()} | {key: own for key, own in optional.items() if own}
 
 
 def json_packets(frame: Frame, space: str, seconds: float) -> list[bytes]:

@@ -4,6 +4,7 @@ A scene is laid out in the frame of the right hand's wrist, from the hand outwar
 likely as it should be whatever the body is doing.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ class Cast(NamedTuple):
 
     people: list[Person]
     props: list[Mesh]
+    missing_fraction: float = 0.04  # of the hands that hold nothing, which lack a digit or two
 
     @classmethod
     def random(cls, rng: np.random.Generator, people: int, props: int, odd_sizes: float) -> Cast:
@@ -77,10 +79,11 @@ class Cast(NamedTuple):
 
 class Still(NamedTuple):
     scene: Scene
-    joints: Array  # (right | left, 21, 3); NaN for the joints of a missing digit
+    joints: Array  # (right | left, 21, 3); NaN if there is no person
     hand_length: float
     eye: Array  # (3,) the camera's place
     elsewhere: list[Array]  # points on things that are not hands
+    gone: Sequence[int] = ()  # the right hand's joints that lie where a missing digit would be
 
 
 class _Action(NamedTuple):
@@ -255,11 +258,11 @@ def random_still(rng: np.random.Generator, cast: Cast, distance: float, clutter:
         shoulder = shoulder - scale * torso[:, 2] * (0.22 - z)
     joints, gone = np.full((2, JOINT_COUNT, 3), np.nan), list[int]()
     joints[0] = hand.spheres[:JOINT_COUNT, :3]
-    if not action.held and rng.random() < 0.04:
+    if not action.held and rng.random() < cast.missing_fraction:
         hand, gone = _without_digits(rng, hand)
     right = Arm(hand, forearm, shoulder)
     left, left_held = _left_arm(rng, rig, right, extent, torso, table, scale)
-    joints[1], joints[0, gone] = left.hand.spheres[:JOINT_COUNT, :3], np.nan
+    joints[1] = left.hand.spheres[:JOINT_COUNT, :3]
     scene = model.scene([right, left], torso).among([*action.held, *left_held])
 
     hands = np.vstack([hand.spheres[:JOINT_COUNT], left.hand.spheres[:JOINT_COUNT]])
@@ -278,7 +281,7 @@ def random_still(rng: np.random.Generator, cast: Cast, distance: float, clutter:
     else:
         parts, places = [], []
     more, others = _room(rng, cast, center, view, up, hands, int(rng.integers(clutter + 1)) * (table is None), reach)
-    return Still(scene.among(parts + more), joints, hand_length, eye, elsewhere + places + others)
+    return Still(scene.among(parts + more), joints, hand_length, eye, elsewhere + places + others, gone)
 
 
 def empty_still(rng: np.random.Generator, cast: Cast, distance: float, clutter: int, reach: float) -> Still:

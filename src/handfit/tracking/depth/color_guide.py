@@ -148,7 +148,7 @@ class ColorGuide:
         if self._frame is None:
             return
         own, since = self._settings.schedule, self._frames - self._last_look
-        is_unsure = hand.joints_sd.mean() > own.needed_sd * hand.shape.hand_length / AVERAGE_LENGTH
+        is_unsure = np.nanmean(hand.joints_sd) > own.needed_sd * hand.shape.hand_length / AVERAGE_LENGTH
         is_awaited = (is_unsure or not self._is_confirmed) and self._misses <= own.patience
         interval = own.check_interval if self._misses <= own.patience else own.max_interval
         if since < (interval if not is_awaited else own.needed_interval if self._is_confirmed else 1):

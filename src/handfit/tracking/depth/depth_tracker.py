@@ -169,11 +169,6 @@ class DepthTracker(Tracker):
             raise HandfitError("The joints must be (21, 3) distinct places in metres, in front of the camera.")
         self._loop.expected = Detection.of(joints)
 
-    def sense(self, joints: KeypointCost | None) -> None:
-        """Give the next frames' fits the `joints` that the held controller senses, in its frame. `FusedTracker` does."""
-        assert isinstance(self._loop.method, HeldMethod)
-        self._loop.method.sensed = joints or NOTHING_SENSED
-
     def track_backward(
         self, earlier: Iterable[tuple[float, Array] | tuple[float, Array, Picture | None]]
     ) -> Iterator[HandState]:
@@ -209,3 +204,10 @@ class DepthTracker(Tracker):
         for tracker in trackers:
             tracker.status = tracker._loop.status
         return hands
+
+
+def give_sensed_joints(tracker: DepthTracker, joints: KeypointCost | None) -> None:
+    """The next frames are also fitted to `joints`, which the held controller senses in its own frame."""
+    method = tracker._loop.method
+    assert isinstance(method, HeldMethod)
+    method.sensed = joints or NOTHING_SENSED

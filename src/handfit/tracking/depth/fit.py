@@ -8,7 +8,7 @@ from handfit.core.compiled import Array, kernel
 from handfit.geometry.vectors import dot, length, minus, row
 from handfit.hand.kinematics import forward_kinematics
 from handfit.hand.pose import JOINT_COUNT, POSE_SIZE, Pose
-from handfit.hand.surface import Rig, spheres_in
+from handfit.hand.surface import Rig, spheres_in, with_stumps
 from handfit.optim.costs.keypoints import KeypointCost
 from handfit.optim.costs.points import PointCost, nearest_cones
 from handfit.optim.costs.pose_prior import PosePriorCost
@@ -79,7 +79,7 @@ def _coarse(measurements: Measurements, settings: FitSettings) -> Measurements:
 
 def initialize_pose(rig: Rig, measurements: Measurements, settings: DepthSettings) -> Fit:
     """The pose in a frame that has no previous one."""
-    own, prior = settings.fit, measurements.prior
+    own, prior, rig = settings.fit, measurements.prior, with_stumps(rig, measurements.missing)
     start = pose_from_joints(rig, measurements.keypoints, prior, prior.mean, own.keypoint_steps)
     solution = minimize(rig, start, _coarse(measurements, own).terms, Schedule(own.initial_steps))
     return assess(rig, solution, measurements, settings)
@@ -93,7 +93,7 @@ def track_pose(
     `precisions` (20,) holds the angles near the predicted ones. It steadies occluded fingers; the data outweighs it on
     visible ones.
     """
-    own, keypoints = settings.fit, measurements.keypoints
+    own, keypoints, rig = settings.fit, measurements.keypoints, with_stumps(rig, measurements.missing)
     full = measurements._replace(prior=measurements.prior.near(predicted.angles, precisions))
     coarse, schedule = _coarse(full, own), Schedule(own.coarse_steps)
     best = minimize(rig, predicted, coarse.terms, schedule)

@@ -6,7 +6,7 @@ import numpy as np
 
 from handfit.geometry.intrinsics import DepthImage
 from handfit.hand.kinematics import forward_kinematics
-from handfit.hand.pose import ANGLE_COUNT, JOINT_COUNT, center_of, heading_of
+from handfit.hand.pose import ANGLE_COUNT, JOINT_COUNT, center_of, heading_of, joints_beyond_knuckles
 from handfit.hand.state import HandState
 from handfit.tracking.depth.belief import Belief
 from handfit.tracking.depth.error_model import uncertainty_of
@@ -42,9 +42,11 @@ class Track:
     def accept(self, image: DepthImage, hypothesis: Hypothesis, time_s: float) -> None:
         posed, shape = forward_kinematics(self.shapes.rig, hypothesis.pose), self.shapes.shape
         joints = posed.spheres[:JOINT_COUNT, :3].copy()
-        seen = visible_joints(image, hypothesis.keypoints, posed.spheres)
+        missing = hypothesis.fit.measurements.missing if hypothesis.fit else ()
+        seen = visible_joints(image, hypothesis.keypoints, posed.spheres) & ~joints_beyond_knuckles(missing)
         uncertainty = uncertainty_of(hypothesis, posed, seen, self._errors)
-        hand = HandState(hypothesis.pose, shape, seen, uncertainty.confidence(shape.hand_length), {}, uncertainty)
+        confidence = uncertainty.confidence(shape.hand_length)
+        hand = HandState(hypothesis.pose, shape, seen, confidence, {}, uncertainty, missing)
         self.hypothesis, self.time_s, self.hand = hypothesis, time_s, hand.with_joints(joints)
         self.center, self.heading = center_of(joints), heading_of(joints)
 

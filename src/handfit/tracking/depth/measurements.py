@@ -9,6 +9,7 @@ from handfit.geometry.cones import f32
 from handfit.geometry.intrinsics import DepthImage, depth_at, ray_through
 from handfit.geometry.transform import RigidTransform
 from handfit.geometry.vectors import dot, length, minus, scaled, transformed
+from handfit.hand.pose import KNUCKLES, joints_beyond_knuckles
 from handfit.optim.costs.collisions import CollisionCost
 from handfit.optim.costs.free_space import FreeSpaceCost
 from handfit.optim.costs.keypoints import KeypointCost
@@ -30,6 +31,17 @@ class Measurements(NamedTuple):
     prior: PosePriorCost
     others: tuple[CostTerm, ...]
     scale: float  # the hand's size against the average, which scales every tolerance
+    missing: tuple[str, ...] = ()  # the digits that the hand lacks
+
+    def without(self, digits: tuple[str, ...]) -> Measurements:
+        """For a hand that lacks `digits`, which is to be fitted `with_stumps`."""
+        if not digits:
+            return self
+        is_gone, own = joints_beyond_knuckles(digits)[:, None], self.keypoints
+        keypoints = own._replace(
+            joints=np.where(is_gone, own.joints[KNUCKLES], own.joints), weights=own.weights * ~is_gone
+        )
+        return self._replace(keypoints=keypoints, missing=digits)
 
     @property
     def terms(self) -> tuple[CostTerm, ...]:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from handfit.core.compiled import Array
 from handfit.geometry.intrinsics import DepthImage
 from handfit.geometry.transform import RigidTransform
-from handfit.hand.pose import Pose
+from handfit.hand.pose import Pose, Side
 from handfit.hand.profile import Profile
 from handfit.hand.shape import Shape
 from handfit.hand.surface import Rig
@@ -64,8 +64,10 @@ class ShapeEstimator(Protocol):
         """A new one that keeps what this has learned."""
 
 
-def _personal(measurements: Measurements, shapes: ShapeEstimator) -> Measurements:
-    return measurements._replace(prior=shapes.prior.cost) if isinstance(shapes, ShapeFilter) else measurements
+def _personal(measurements: Measurements, shapes: ShapeEstimator, side: Side) -> Measurements:
+    if not isinstance(shapes, ShapeFilter):
+        return measurements
+    return measurements._replace(prior=shapes.prior.cost).without(shapes.missing.of(side))
 
 
 class FitMethod:
@@ -87,14 +89,14 @@ class FitMethod:
 
     def initialize(self, image: DepthImage, keypoints: Keypoints, shapes: ShapeEstimator) -> Hypothesis:
         measurements, held = self.measure(image, keypoints, shapes.rig, None)
-        measurements = _personal(measurements, shapes)
+        measurements = _personal(measurements, shapes, keypoints.side)
         return self._hypothesis(keypoints, initialize_pose(shapes.rig, measurements, self.settings), held)
 
     def track(
         self, image: DepthImage, keypoints: Keypoints, shapes: ShapeEstimator, prediction: Prediction
     ) -> Hypothesis:
         measurements, held = self.measure(image, keypoints, shapes.rig, prediction)
-        measurements = _personal(measurements, shapes)
+        measurements = _personal(measurements, shapes, keypoints.side)
         previous = prediction.previous.pose
         predicted = previous._replace(position=previous.position + prediction.translation)
         fit = track_pose(shapes.rig, measurements, predicted, prediction.precisions, self.settings)
@@ -103,7 +105,7 @@ class FitMethod:
     def learn(self, hypothesis: Hypothesis, seen: Array, shapes: ShapeEstimator) -> None:
         """Take in a frame that is believed to be well fitted."""
         if isinstance(shapes, ShapeFilter) and hypothesis.fit is not None:
-            shapes.learn(hypothesis.fit)
+            shapes.learn(hypothesis.fit, hypothesis.keypoints.digits)
             shapes.prior.learn(hypothesis.fit, seen)
 
     def _hypothesis(self, keypoints: Keypoints, fit: Fit, held: ObjectPose | None) -> Hypothesis:

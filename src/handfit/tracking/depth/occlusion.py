@@ -7,7 +7,7 @@ import numpy as np
 from handfit.core.compiled import Array, frozen, kernel
 from handfit.geometry.intrinsics import DepthImage, depth_at, pixel_of
 from handfit.geometry.vectors import row, transformed
-from handfit.hand.pose import DIGIT_JOINTS, JOINT_COUNT, PALM_JOINTS
+from handfit.hand.pose import JOINT_COUNT, PALM_JOINTS
 from handfit.tracking.depth.crop import Crop
 from handfit.tracking.depth.keypoint_network import Keypoints
 
@@ -43,7 +43,5 @@ def on_mask(crop: Crop, mask: Array, spheres: Array) -> Array:
 
 
 def visible_joints(image: DepthImage, keypoints: Keypoints, spheres: Array) -> Array:
-    """(21,) true where the image shows a joint's own skin. The joints of a missing digit are never seen."""
-    seen = seen_joints(image, spheres) & on_mask(keypoints.crop, keypoints.mask, spheres)
-    seen[DIGIT_JOINTS[keypoints.digits < 0, 2:]] = False
-    return np.asarray(seen)
+    """(21,) true where the image shows a joint's own skin."""
+    return np.asarray(seen_joints(image, spheres) & on_mask(keypoints.crop, keypoints.mask, spheres))

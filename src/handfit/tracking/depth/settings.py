@@ -5,7 +5,7 @@ scale with the hand. Sizes that the networks' weights depend on are in `crop.py`
 """
 
 from dataclasses import dataclass
-from math import radians
+from math import inf, radians
 from typing import NamedTuple
 
 from handfit.tracking.color.settings import ColorSettings
@@ -78,10 +78,12 @@ class ErrorSettings:
     The doubt is one over the fit's confidence, less one.
     """
 
-    # The Hessian's SD, the distance from the keypoint, the network's expected error if hidden, the doubt, and one.
-    joints: tuple[float, ...] = 0.67, 0.46, 0.55, 0.024, 0.0024
-    # The Hessian's SD, the next joint's distance and expected error, the doubt, and one for each of a digit's angles.
-    angles: tuple[float, ...] = 0.6, 8.5, 4.5, 0.21, 0.064, 0.015, 0.073, 0.00053
+    # The Hessian's SD, the distance from the keypoint, the network's expected error if hidden, the doubt, the points'
+    # residual, and one.
+    joints: tuple[float, ...] = 0.7, 0.49, 0.53, 0.0077, 2.2, 0.00072
+    # The Hessian's SD, the next joint's distance and expected error, the doubt, the residual, and one for each of a
+    # digit's angles.
+    angles: tuple[float, ...] = 0.6, 8.1, 2.1, 0.25, 22.0, 0.06, 0.0, 0.069, 0.0
     information: float = 4.0  # times the Hessian, for the smoother: only a part of the error differs between frames
     half_information_doubt: float = 0.4
 
@@ -204,6 +206,19 @@ class PriorSettings:
     limit_margin: float = radians(8)  # by which the limit then lies beyond them
 
 
+@dataclass(frozen=True)
+class DigitSettings:
+    """Evidence that a digit is missing, summed over unlike views."""
+
+    log_odds: tuple[float, ...] = -2.0, 1.0, 4.0  # the network's, that it is there
+    evidence: tuple[float, ...] = 1.0, 0.0, -1.0  # that a view gives at each of those
+    views: int = 40
+    novelty: float = 0.25  # a new view's least distance from the others, measured as between keyframes
+    smoothing: float = 0.3  # the weight of a frame in a view that is already kept
+    needed: float = 5.0  # above this it is reported as missing
+    kept: float = -3.0  # until the sum falls to this
+
+
 class ObjectSettings(NamedTuple):
     """Fitting a held object's pose. A kernel reads it."""
 
@@ -261,6 +276,7 @@ class DepthSettings:
     identity: IdentitySettings = IdentitySettings()
     shape: ShapeSettings = ShapeSettings()
     prior: PriorSettings = PriorSettings()
+    digits: DigitSettings = DigitSettings()
     held: HeldSettings = HeldSettings()
     color: ColorSettings = ColorSettings()  # noqa: RUF009
 
@@ -271,5 +287,7 @@ HOLDING_HAND = DepthSettings(
     motion=MotionSettings(still_sd=radians(24), moving_sd=radians(24)),
     # The user has said that there is a hand on this controller.
     belief=BeliefSettings(sure=BeliefSettings.sure - 1.5),
+    # The network has seen no such hand on a controller, and a controller's model has five digits.
+    digits=DigitSettings(needed=inf),
 )
 PARTICLE_FILTER = ParticleFilterSettings()

@@ -6,6 +6,8 @@ as the shape improves, and one that fits worse than the others gets less weight.
 """
 
 import statistics
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,10 +16,11 @@ from handfit.core.compiled import Array
 from handfit.hand.pose import ANGLE_COUNT
 from handfit.hand.profile import Profile
 from handfit.hand.shape import AVERAGE_LENGTH, BASES, BONES, LENGTHS, SHAPE_SIZE, Shape
-from handfit.hand.surface import Rig, rig_of
+from handfit.hand.surface import Rig, rig_of, with_stumps
 from handfit.optim.equations import marginalized
 from handfit.optim.solver import Schedule, linearize, minimize
 from handfit.tracking.depth.fit import Fit, assess
+from handfit.tracking.depth.missing_digits import MissingDigits
 from handfit.tracking.depth.personal_prior import PersonalPrior
 from handfit.tracking.depth.settings import DepthSettings
 
@@ -45,6 +48,7 @@ class ShapeFilter:
         self._information_vectors = np.zeros((count, SHAPE_SIZE))  # the information times the shape that each favours
         self.frames = self._refits = 0
         self.shape, self.prior, self._rig = start.shape, PersonalPrior(settings), rig_of(start.shape)
+        self.missing = MissingDigits(settings.digits)
 
     @property
     def rig(self) -> Rig:
@@ -57,37 +61,45 @@ class ShapeFilter:
 
     def locked(self) -> ShapeFilter:
         again = ShapeFilter(self.profile, True, True, self._settings)
-        again.prior = self.prior.copy()
+        again.prior, again.missing = self.prior.copy(), deepcopy(self.missing)
         return again
 
     @property
     def profile(self) -> Profile:
+        missing = self._start.missing_digits if self.missing.side is None else self.missing.of(self.missing.side)
         if self._precision is None:
-            return self._start
+            return (
+                self._start if missing == self._start.missing_digits else replace(self._start, missing_digits=missing)
+            )
         covariance = np.linalg.inv(self._precision)
-        return Profile(self.shape, (covariance + covariance.T) / 2)
+        return Profile(self.shape, (covariance + covariance.T) / 2, missing_digits=missing)
 
-    def learn(self, fit: Fit) -> None:
-        """Keep the frame as a keyframe, or else fit an old keyframe again."""
+    def learn(self, fit: Fit, digits: Array) -> None:
+        """Keep the frame as a keyframe, or else fit an old keyframe again. `digits` are as in `Keypoints`."""
         own = self._settings.shape
         self.frames += 1
-        if self.is_locked or (self.frames > own.early_frames and self.frames % own.stride):
+        if self.frames > own.early_frames and self.frames % own.stride:
             return
         # Frames with a like viewpoint and like angles hold the same information, and make the same errors.
         viewpoint = fit.measurements.points.camera_from_world.rotation[2] @ fit.pose.basis
         descriptor = np.concatenate([viewpoint, (fit.pose.angles.reshape(5, 4) * own.angle_novelty).ravel()])
+        self.missing.learn(fit.pose.side, descriptor, digits)
+        if self.is_locked:
+            return
         slot = self._slot_for(descriptor, fit)
         if slot is None:
             self._refits += 1
             slot = self._refits % len(self._keyframes)
             old = self._keyframes[slot]
-            solution = minimize(self.rig, old.pose, old.measurements.terms, Schedule(own.refit_steps))
-            fit = assess(self.rig, solution, old.measurements, self._settings)
+            rig = with_stumps(self.rig, old.measurements.missing)
+            solution = minimize(rig, old.pose, old.measurements.terms, Schedule(own.refit_steps))
+            fit = assess(rig, solution, old.measurements, self._settings)
         else:
             self._descriptors[slot] = descriptor
         self._keyframes[slot : slot + 1] = [fit]
         firmer = fit.measurements._replace(keypoints=fit.measurements.keypoints.reweighted(own.keypoint_weight))
-        gradient, self._information[slot] = marginalized(linearize(self.rig, fit.pose, firmer.terms, True))
+        rig = with_stumps(self.rig, firmer.missing)
+        gradient, self._information[slot] = marginalized(linearize(rig, fit.pose, firmer.terms, True))
         self._information_vectors[slot] = self._information[slot] @ self.shape.values - gradient
         self._solve()
 

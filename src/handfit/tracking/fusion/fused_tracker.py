@@ -20,7 +20,7 @@ from handfit.tracking.capacitive.controller_tracker import ControllerTracker
 from handfit.tracking.capacitive.estimators import Estimate
 from handfit.tracking.capacitive.layout import Controller
 from handfit.tracking.capacitive.model import ControllerModel
-from handfit.tracking.depth.depth_tracker import DepthTracker
+from handfit.tracking.depth.depth_tracker import DepthTracker, give_sensed_joints
 from handfit.tracking.fusion.latency import LATENCY_RANGE, JointHistory, LatencyEstimator
 from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round, view_of
 
@@ -141,7 +141,7 @@ class FusedTracker(Tracker):
             time_s: The frame's time in seconds, on the controller's clock.
             color: As in `DepthTracker.update`.
         """
-        self.depth_tracker.sense(self._sensed_at(time_s))
+        give_sensed_joints(self.depth_tracker, self._sensed_at(time_s))
         if (view := view_of(self.depth_tracker, depth, time_s, color)) is None:
             return
         is_joined = bool(self._views) and time_s - self._views[-1].time_s < LONGEST_GAP

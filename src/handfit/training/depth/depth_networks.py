@@ -80,6 +80,12 @@ class Votes(NamedTuple):
     masks: Tensor  # (batch, on the hand | on anything else, size, size) log-odds of each pixel
     kind: Tensor  # (batch, 3) logits: a right hand, a left hand, no hand
     digits: Tensor  # (batch, 5) log-odds that each digit is there, hidden or not
+    cell_features: Tensor  # (batch, 96, cell)
+    whole_features: Tensor  # (batch, 384)
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.joints, self.log_errors.exp(), self.masks, functional.log_softmax(self.kind, -1), self.digits
 
 
 class KeypointNetwork(nn.Module):
@@ -110,7 +116,8 @@ class KeypointNetwork(nn.Module):
         whole = self.mix(self.coarse(middle))
         spread = self.spread(whole).unflatten(1, (6, 6, 32)).permute(0, 3, 1, 2)
         middle = self.middle_up(torch.cat([middle, spread], 1))
-        maps = self.vote(self.fine_up(fine + self.unfold(middle))).contiguous().float()
+        features = self.vote[0](self.fine_up(fine + self.unfold(middle)))
+        maps = self.vote[1](features).contiguous().float()
         weights, offsets, masks = maps.split(_MAPS, 1)
         kind, digits, depths, log_errors = self.head(whole).float().split(_HEADS, 1)
 
@@ -124,8 +131,46 @@ class KeypointNetwork(nn.Module):
         log_errors = 0.3 * log_errors.unflatten(1, (JOINT_COUNT, 2)) + from_votes - 3
         joints = joints + functional.pad(0.1 * depths[..., None], (2, 0))
         masks = functional.pixel_shuffle(masks, _MASK_BLOCK)
-        return Votes(log_weights, positions, joints, log_errors, masks, kind, digits)
+        return Votes(log_weights, positions, joints, log_errors, masks, kind, digits, features.flatten(2), whole)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, ...]:
-        votes = self.votes(planes)
-        return votes.joints, votes.log_errors.exp(), votes.masks, functional.log_softmax(votes.kind, -1), votes.digits
+        return self.votes(planes).outputs
+
+
+class DigitHead(nn.Module):
+    """The log-odds (batch, 5) that each digit is there. It sees more such hands than the keypoint network did."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        whole = 384 + 5 * JOINT_COUNT
+        self.whole = nn.Sequential(nn.BatchNorm1d(whole), nn.Dropout(0.3), nn.Linear(whole, 128))
+        self.norm = nn.BatchNorm1d(20 * 96)
+        self.own = nn.Sequential(nn.Dropout(0.15), nn.Linear(4 * 96, 128))
+        self.names = nn.Parameter(torch.zeros(5, 128))
+        self.others = nn.Sequential(nn.Dropout(0.2), nn.Linear(5 * 128, 5 * 64), nn.ReLU())
+        self.answer = nn.Linear(128 + 64, 1)
+
+    @staticmethod
+    def inputs(votes: Votes) -> tuple[Tensor, Tensor]:
+        """The features under each joint of the digits, and those of the whole hand."""
+        under = votes.log_weights[:, 1:].exp() @ votes.cell_features.mT
+        whole = votes.whole_features, votes.joints.flatten(1), votes.log_errors.flatten(1)
+        return under.flatten(1), torch.cat(whole, 1)
+
+    def forward(self, under: Tensor, whole: Tensor) -> Tensor:
+        own = self.own(self.norm(under).reshape(-1, 4 * 96)).reshape(-1, 5, 128)
+        own = (own + self.whole(whole)[:, None] + self.names).relu()
+        log_odds: Tensor = self.answer(torch.cat([own, self.others(own.flatten(1)).reshape(-1, 5, 64)], 2))
+        return log_odds[..., 0]
+
+
+class KeypointsWithDigits(nn.Module):
+    """What is shipped: the keypoint network, with the head's answer on the digits in place of its own."""
+
+    def __init__(self, keypoints: KeypointNetwork, head: DigitHead) -> None:
+        super().__init__()
+        self.keypoints, self.head = keypoints, head
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, ...]:
+        votes = self.keypoints.votes(planes)
+        return votes._replace(digits=self.head(*DigitHead.inputs(votes))).outputs

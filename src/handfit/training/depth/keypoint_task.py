@@ -23,7 +23,7 @@ from handfit.training.depth.depth_networks import KeypointNetwork
 from handfit.training.depth.renders import LABEL_MASK, Label, cut_off
 from handfit.training.trainer import Batch, empty_part
 
-_RIGHT, _LEFT, _NOTHING = range(3)
+RIGHT, _LEFT, _NOTHING = range(3)
 _VOTE_RADIUS = 1.5 / 12  # the reach, in half sizes, of the cells that should vote for a joint
 _LEVELS = 85  # for each unit of a feature, from -1 to 2: a batch is in bytes, as the 8-bit network's input is
 _MASK_SIZE = KEYPOINT_CROP_SIZE // MASK_STRIDE
@@ -66,7 +66,7 @@ def keypoint_batch(rng: np.random.Generator, renders: Array, chosen: Array) -> B
     planes = empty_part(torch.uint8, count, FEATURE_COUNT, KEYPOINT_CROP_SIZE, KEYPOINT_CROP_SIZE)
     masks = empty_part(torch.uint8, count, 2, _MASK_SIZE, _MASK_SIZE)
     _fill(rng, renders, chosen, views, (planes.numpy(), own, masks.numpy()))
-    kinds = np.where(shows_hand, np.where(is_mirrored, _LEFT, _RIGHT), _NOTHING)
+    kinds = np.where(shows_hand, np.where(is_mirrored, _LEFT, RIGHT), _NOTHING)
     return planes, torch.from_numpy(own), masks, torch.from_numpy(kinds)
 
 
@@ -80,7 +80,7 @@ def _mean_where(values: Tensor, chosen: Tensor) -> Tensor:
 
 def keypoint_losses(network: KeypointNetwork, batch: Batch) -> dict[str, Tensor]:
     _, joints, masks, kind = batch
-    votes, exists, is_right = network.votes(keypoint_input(batch)), joints[..., 0].isfinite(), kind == _RIGHT
+    votes, exists, is_right = network.votes(keypoint_input(batch)), joints[..., 0].isfinite(), kind == RIGHT
     known, joints = exists & is_right[:, None], joints.nan_to_num().clamp(-2, 2)
     misses = votes.joints - joints
     errors = torch.stack([misses[..., :2].abs().mean(-1), misses[..., 2].abs()], -1).detach()

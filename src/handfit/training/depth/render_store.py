@@ -20,16 +20,21 @@ _SHARD_SIZE = 500
 
 
 class RenderStore(NamedTuple):
-    """One array for each view. The mined renders follow the close ones."""
+    """One array for each view. After the close renders come the mined ones, and then those for the digits."""
 
     folder: Path
     seed: int
     close: int
     wide: int
     mined: int
+    digits: int  # many of these hands lack one
+
+    @property
+    def for_digits(self) -> range:
+        return range(self.close + self.mined, self.close + self.mined + self.digits)
 
     def open(self, view: View) -> Array:
-        path, count = self.folder / f"{view}.renders", self.close + self.mined if view == "close" else self.wide
+        path, count = self.folder / f"{view}.renders", self.for_digits.stop if view == "close" else self.wide
         return np.asarray(np.memmap(path, render_type(view), "r+" if path.exists() else "w+", shape=count))
 
     def render(self) -> None:
@@ -38,6 +43,9 @@ class RenderStore(NamedTuple):
 
     def mine(self, detector: Path) -> None:
         self._fill("close", range(self.close, self.close + self.mined), partial(mined_renders, detector=detector))
+
+    def render_digits(self) -> None:
+        self._fill("close", self.for_digits, partial(random_renders, view="close", lacks_digits=True))
 
     def _fill(self, view: View, places: range, renderer: Renderer) -> None:
         shards = [places[start : start + _SHARD_SIZE] for start in range(0, len(places), _SHARD_SIZE)]

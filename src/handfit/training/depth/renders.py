@@ -42,6 +42,7 @@ def render_type(view: View) -> np.dtype[np.void]:
             ("pixels", np.uint16, (SIZES[view],) * 2),  # depth in UNITs; the lowest two bits are the Label
             ("intrinsics", float, 4),
             ("joints", np.float32, (2, JOINT_COUNT, 3)),  # right and left; NaN where there are none
+            ("center", float, 3),  # of the right hand, as if it had every digit
             ("hand_length", float),
             ("aim", float, 3),  # the point that the camera is trained on
             ("shows_hand", bool),  # that point is the right hand
@@ -153,6 +154,7 @@ def photograph(
     sample["pixels"] = (depth.clip(0, _FARTHEST) / UNIT + 0.5).astype(np.uint16) & (0xFFFF - LABEL_MASK) | labels
     sample["intrinsics"], sample["aim"], sample["hand_length"] = intrinsics, aim, still.hand_length
     sample["joints"] = camera_from_scene.apply(still.joints)
+    sample["center"], sample["joints"][0, list(still.gone)] = sample["joints"][0].mean(axis=0), np.nan
     return sample
 
 
@@ -171,7 +173,7 @@ def render_sample(rng: np.random.Generator, cast: Cast, view: View) -> Array:
         make = empty_still if kind < (0.02 if is_close else 0.25) else random_still
         still = make(rng, cast, distance, *((3, 0.25) if is_close else (9, 0.42)))
         shows_hand = kind > (0.045 if is_close else 0.35)
-        aim = np.nanmean(still.joints[0], axis=0) if shows_hand else rng.choice(still.elsewhere)
+        aim = np.delete(still.joints[0], still.gone, 0).mean(axis=0) if shows_hand else rng.choice(still.elsewhere)
         is_by_hand = (np.linalg.norm(still.joints[:, 9] - aim, axis=1) < 0.7 * still.hand_length).any()
         if np.linalg.norm(aim - still.eye) < 0.2 or (is_by_hand and not shows_hand):
             continue
@@ -184,6 +186,7 @@ def render_sample(rng: np.random.Generator, cast: Cast, view: View) -> Array:
             return sample
 
 
-def random_renders(rng: np.random.Generator, count: int, view: View) -> Array:
+def random_renders(rng: np.random.Generator, count: int, view: View, lacks_digits: bool = False) -> Array:
     cast = Cast.random(rng, count // 100 + 1, count // 15 + 4, odd_sizes=0.15 if view == "close" else 0.4)
+    cast = cast._replace(missing_fraction=0.7) if lacks_digits else cast
     return np.array([render_sample(rng, cast, view) for _ in range(count)])
