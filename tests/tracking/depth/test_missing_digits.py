@@ -15,6 +15,7 @@ from handfit.tracking.depth.missing_digits import MissingDigits
 from handfit.tracking.depth.settings import DigitSettings
 
 GONE = {"thumb": ["thumb_ip", "thumb_tip"], "ring": ["ring_pip", "ring_dip", "ring_tip"]}
+IS_FACING = np.arange(23) == 1
 
 
 def frames_without(digit):
@@ -51,12 +52,13 @@ def test_files_have_no_values_for_a_missing_digit_and_a_table_remembers_it(digit
     assert f"has no {digit} digit" in (tmp_path / "report" / "report.html").read_text()
 
 
-def test_one_misleading_pose_does_not_make_a_digit_missing_and_each_side_has_its_own():
+def test_neither_one_misleading_pose_nor_views_of_the_back_make_a_digit_missing():
     rng, digits = np.random.default_rng(0), MissingDigits(DigitSettings())
     for _ in range(1000):
         digits.learn("right", rng.normal(0, 0.02, 23), np.full(5, -6))
     assert digits.of("right") == ()
     for _ in range(100):
+        digits.learn("left", rng.normal(0, 1, 23) * ~IS_FACING - IS_FACING, np.full(5, -6))
         digits.learn("right", rng.normal(0, 1, 23), np.array([9, 1.5, 9, -6, 9]))
     assert (digits.of("right"), digits.of("left")) == (("ring",), ())
     for _ in range(100):

@@ -43,10 +43,14 @@ class MissingDigits:
         return self._names[side]
 
     def learn(self, side: Side, descriptor: Array, log_odds: Array) -> None:
-        """`descriptor` is of the viewpoint and the pose, and `log_odds` (5,) are that each digit is there."""
+        """`descriptor` begins with the line of sight in the hand's frame. `log_odds` (5,) say that a digit is there."""
         own, self.side = self._settings, side
         if side not in self._views:
             self._views[side] = _Views(own, len(descriptor))
-        totals = self._views[side].total_with(descriptor, np.interp(log_odds, own.log_odds, own.evidence))
+        evidence = np.interp(log_odds, own.log_odds, own.evidence)
+        # From the back of the hand, a finger that is fixed in the palm looks like none.
+        totals = self._views[side].total_with(
+            descriptor, evidence.clip(max=np.interp(descriptor[1], own.facing, (0, 1)))
+        )
         needed = [own.kept if digit in self._names[side] else own.needed for digit in DIGITS]
         self._names[side] = tuple(compress(DIGITS, totals > needed))

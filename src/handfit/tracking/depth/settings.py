@@ -212,6 +212,7 @@ class DigitSettings:
 
     log_odds: tuple[float, ...] = -2.0, 1.0, 4.0  # the network's, that it is there
     evidence: tuple[float, ...] = 1.0, 0.0, -1.0  # that a view gives at each of those
+    facing: tuple[float, float] = -0.4, 0.0  # cosines of the palm to the camera, over which a view starts to count
     views: int = 40
     novelty: float = 0.25  # a new view's least distance from the others, measured as between keyframes
     smoothing: float = 0.3  # the weight of a frame in a view that is already kept
