@@ -88,9 +88,9 @@ def section_of(poses: Poses, remarks: Sequence[str]) -> Section:
     table = measures(poses)
     found = [f"The {side} hand is in {poses[side].found.sum():,} of {len(poses):,} frames." for side in poses]
     missing = table[(table["measure"] == "missing_percent") & table["side"].isin(poses.sides)]
-    found += [
-        f"The {side} hand has no {name} digit in {value:.0f}% of them." for side, name, _, value in missing.values
-    ]
+    for side, digit, _, percent in missing.itertuples(index=False):
+        name = digit if digit == "thumb" else f"{digit} finger"
+        found.append(f"The {side} {name} is missing in {percent:.0f}% of that hand's frames.")
     parts = [f"<p>{escape(' '.join([*found, *remarks]))}</p>", _picture(poses), *_tables(table, poses.sides)]
     return Section([*table.itertuples(index=False, name=None)], "\n".join(parts))
 

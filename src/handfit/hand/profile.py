@@ -87,15 +87,15 @@ class Profile:
 
     @property
     def uncertainties(self) -> dict[str, float]:
-        """The standard deviation of each of `measurements`, in metres, against a ruler or another skeleton."""
-        return {
-            name: math.sqrt(
-                weights @ self.covariance @ weights
-                + (_CONVENTION_SDS.get(name, _KNUCKLE_SD) * self.shape.hand_length) ** 2
-            )
-            for name, weights in MEASUREMENTS.items()
-            if name in self.measurements
-        }
+        """The standard deviation of each of `shape.measurements`, in metres, against a ruler or another skeleton.
+
+        It is NaN for a missing digit.
+        """
+        sds = dict.fromkeys(MEASUREMENTS, math.nan)
+        for name in self.measurements:
+            convention = _CONVENTION_SDS.get(name, _KNUCKLE_SD) * self.shape.hand_length
+            sds[name] = math.sqrt(MEASUREMENTS[name] @ self.covariance @ MEASUREMENTS[name] + convention**2)
+        return sds
 
 
 class _ProfileFile(pydantic.BaseModel, allow_inf_nan=False):

@@ -71,6 +71,8 @@ def reading(hand: HandState | None, angle: int) -> str:
     """One angle as the table has it."""
     if hand is None:
         return "no hand"
+    if hand.is_missing[MOVED_JOINTS[angle]]:
+        return "missing"
     degrees, sd = np.degrees([hand.pose.angles[angle], hand.angles_sd[ANGLE_NAMES[angle]]])
     return (
         f"{degrees:.1f}{f' ± {sd:.1f}' if sd >= 0 else ''}°, {'seen' if hand.seen[MOVED_JOINTS[angle]] else 'inferred'}"

@@ -49,7 +49,7 @@ def test_files_have_no_values_for_a_missing_digit_and_a_table_remembers_it(digit
     rows = csv.DictReader((tmp_path / "report" / "measures.csv").read_text(encoding="utf-8-sig").splitlines())
     measures = {row["measure"]: float(row["value"]) for row in rows if row["name"] == digit}
     assert measures == {"missing_percent": 100, "seen_percent": 0}
-    assert f"has no {digit} digit" in (tmp_path / "report" / "report.html").read_text()
+    assert "is missing in 100%" in (tmp_path / "report" / "report.html").read_text()
 
 
 def test_neither_one_misleading_pose_nor_views_of_the_back_make_a_digit_missing():
@@ -77,4 +77,9 @@ def test_a_missing_digit_is_reported_from_the_first_frame_and_has_no_length(seed
     assert error_mm(hand.joints[:, is_there], truth.joints[:, is_there]) < 9
     profile = handfit.load_profile(tmp_path / "profile.json")
     assert profile.missing_digits == tuple(filter(None, [digit]))
-    assert len(profile.measurements) == len(profile.uncertainties) == 7 - bool(digit)
+    assert len(profile.measurements) == np.isfinite([*profile.uncertainties.values()]).sum() == 7 - bool(digit)
+
+    # The next run starts with the profile's digit missing, until it sees one there.
+    tracker = handfit.DepthTracker(recording.camera, profile=replace(profile, missing_digits=(digit or "index",)))
+    lacks = [hand.missing_digits for frame in labels if (hand := tracker.update(frame.depth))]
+    assert (lacks[0], lacks[-1]) == ((digit or "index",), profile.missing_digits)

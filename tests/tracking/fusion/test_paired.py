@@ -67,7 +67,10 @@ def test_recordings_that_cannot_be_aligned_are_refused_with_the_cause(paired, la
 def test_fusion_beats_each_sensor_and_outlives_either(paired, controller):
     take, _, depth = paired
     truth, samples = handfit.Poses.from_frames(take.labels()).hand.joints, list(take.signals)
-    fused = handfit.track(depth, signals=take.signals).collect().hand.joints
+    fused = (hand := handfit.track(depth, signals=take.signals).collect().hand).joints
+    misses = np.linalg.norm(fused - truth, axis=-1), hand.angles - take.signals.holding.poses.angles
+    for miss, sd in zip(misses, (hand.joints_sd, hand.angles_sd), strict=True):
+        assert 0.6 < np.sqrt(np.nanmean((miss / sd) ** 2)) < 1.5
     assert error_mm(fused, truth) < 0.9 * error_mm(
         handfit.track(depth, controller=controller).collect().hand.joints, truth[take.samples_seen]
     )

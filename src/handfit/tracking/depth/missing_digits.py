@@ -28,29 +28,29 @@ class _Views:
 
 
 class MissingDigits:
-    """One person's, for each side.
+    """One person's, for each side. Those of a profile are taken as `given` until they are seen.
 
     Attributes:
-        side: That of the latest frame, or None before the first.
+        latest: Those of the side of the latest frame.
     """
 
-    def __init__(self, settings: DigitSettings) -> None:
-        self._settings, self._views = settings, dict[Side, _Views]()
-        self._names: dict[Side, tuple[str, ...]] = dict.fromkeys(SIDES, ())
-        self.side: Side | None = None
+    def __init__(self, settings: DigitSettings, given: tuple[str, ...] = ()) -> None:
+        self._settings, self._views, self.latest = settings, dict[Side, _Views](), given
+        self._names = dict.fromkeys(SIDES, given if settings.is_used else ())
 
     def of(self, side: Side) -> tuple[str, ...]:
         return self._names[side]
 
     def learn(self, side: Side, descriptor: Array, log_odds: Array) -> None:
         """`descriptor` begins with the line of sight in the hand's frame. `log_odds` (5,) say that a digit is there."""
-        own, self.side = self._settings, side
+        if not (own := self._settings).is_used:
+            return
         if side not in self._views:
             self._views[side] = _Views(own, len(descriptor))
-        evidence = np.interp(log_odds, own.log_odds, own.evidence)
         # From the back of the hand, a finger that is fixed in the palm looks like none.
+        most = np.interp(descriptor[1], own.facing, (0, 1))
         totals = self._views[side].total_with(
-            descriptor, evidence.clip(max=np.interp(descriptor[1], own.facing, (0, 1)))
+            descriptor, np.interp(log_odds, own.log_odds, own.evidence).clip(max=most)
         )
         needed = [own.kept if digit in self._names[side] else own.needed for digit in DIGITS]
-        self._names[side] = tuple(compress(DIGITS, totals > needed))
+        self._names[side] = self.latest = tuple(compress(DIGITS, totals > needed))

@@ -5,7 +5,7 @@ scale with the hand. Sizes that the networks' weights depend on are in `crop.py`
 """
 
 from dataclasses import dataclass
-from math import inf, radians
+from math import radians
 from typing import NamedTuple
 
 from handfit.tracking.color.settings import ColorSettings
@@ -210,6 +210,7 @@ class PriorSettings:
 class DigitSettings:
     """Evidence that a digit is missing, summed over unlike views."""
 
+    is_used: bool = True
     log_odds: tuple[float, ...] = -2.0, 1.0, 4.0  # the network's, that it is there
     evidence: tuple[float, ...] = 1.0, 0.0, -1.0  # that a view gives at each of those
     facing: tuple[float, float] = -0.4, 0.0  # cosines of the palm to the camera, over which a view starts to count
@@ -289,6 +290,6 @@ HOLDING_HAND = DepthSettings(
     # The user has said that there is a hand on this controller.
     belief=BeliefSettings(sure=BeliefSettings.sure - 1.5),
     # The network has seen no such hand on a controller, and a controller's model has five digits.
-    digits=DigitSettings(needed=inf),
+    digits=DigitSettings(is_used=False),
 )
 PARTICLE_FILTER = ParticleFilterSettings()

@@ -48,7 +48,7 @@ class ShapeFilter:
         self._information_vectors = np.zeros((count, SHAPE_SIZE))  # the information times the shape that each favours
         self.frames = self._refits = 0
         self.shape, self.prior, self._rig = start.shape, PersonalPrior(settings), rig_of(start.shape)
-        self.missing = MissingDigits(settings.digits)
+        self.missing = MissingDigits(settings.digits, start.missing_digits)
 
     @property
     def rig(self) -> Rig:
@@ -66,11 +66,9 @@ class ShapeFilter:
 
     @property
     def profile(self) -> Profile:
-        missing = self._start.missing_digits if self.missing.side is None else self.missing.of(self.missing.side)
+        missing, start = self.missing.latest, self._start
         if self._precision is None:
-            return (
-                self._start if missing == self._start.missing_digits else replace(self._start, missing_digits=missing)
-            )
+            return start if missing == start.missing_digits else replace(start, missing_digits=missing)
         covariance = np.linalg.inv(self._precision)
         return Profile(self.shape, (covariance + covariance.T) / 2, missing_digits=missing)
 

@@ -14,6 +14,7 @@ from handfit.geometry.transform import RigidTransform
 from handfit.hand.pose import HANDEDNESS, JOINT_COUNT, HandChoice
 from handfit.hand.profile import Profile, load_profile
 from handfit.hand.state import HandState
+from handfit.hand.uncertainty import Uncertainty
 from handfit.optim.costs.keypoints import KeypointCost
 from handfit.tracking.base import Tracker
 from handfit.tracking.capacitive.controller_tracker import ControllerTracker
@@ -26,7 +27,7 @@ from handfit.tracking.fusion.views import LONGEST_GAP, View, check_is_not_round,
 
 _SEEN_FRACTION, _HIDDEN_FRACTION = 0.15, 0.25  # of a camera's SD: the part that the two sensors do not share
 _USUAL_ERROR = 0.001  # that this gives for a joint in plain view
-_SHARED_SD = 0.0018  # the part that they do share
+_SHARED_SD, _SHARED_ANGLE_SD = 0.0018, math.radians(2)  # the part that they do share
 _LATENCY_SD = 0.03  # metres for each second over which the controller's place is extrapolated
 _BIAS_FRACTION = 0.2  # of a lasting difference between the two, which is put down to the controller
 _BIAS_SECONDS = 1.5
@@ -195,7 +196,8 @@ class FusedTracker(Tracker):
         self.status = f"{self.controller_tracker.status} with both sensors"
         assert hand.uncertainty is not None
         shared = math.hypot(_SHARED_SD, _LATENCY_SD * max(age, 0.0))
-        uncertainty = hand.uncertainty._replace(joints=np.hypot(hand.uncertainty.joints, shared))
+        joints_sd, angles_sd, information = hand.uncertainty
+        uncertainty = Uncertainty(np.hypot(joints_sd, shared), np.hypot(angles_sd, _SHARED_ANGLE_SD), information)
         confidence = uncertainty.confidence(hand.shape.hand_length)
         pose = hand.pose.transformed(transform @ self._mirror)
         return replace(hand, pose=pose, seen=hand.seen | view.hand.seen, confidence=confidence, uncertainty=uncertainty)
