@@ -46,7 +46,7 @@ def overview(side: str, confidences: Array, cursor: int) -> str:
 def angle_chart(times: Array, degrees: Array, sds: Array, cursor: int) -> str:
     """One angle with a band of one SD. `cursor` is a row."""
     if np.isnan(degrees).all():
-        return boxed(f'<div style="height:{_HEIGHT}px">No hand near this frame.</div>')
+        return boxed(f'<div style="height:{_HEIGHT}px">No such angle near this frame.</div>')
     sds = np.nan_to_num(sds)
     low, high = 10 * np.floor(np.nanmin(degrees - sds) / 10), 10 * np.floor(np.nanmax(degrees + sds) / 10 + 1)
     x = np.interp(times, [times[0], times[-1] + 1e-9], [30, _WIDTH - 2])

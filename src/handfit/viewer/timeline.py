@@ -13,7 +13,7 @@ import numpy as np
 
 from handfit.core.compiled import Array
 from handfit.geometry.intrinsics import NEAREST, DepthImage
-from handfit.hand.pose import ANGLE_COUNT, MIDDLE_MCP, SIDES, Side
+from handfit.hand.pose import ANGLE_COUNT, MIDDLE_MCP, MOVED_JOINTS, SIDES, Side
 from handfit.hand.state import Frame, HandState
 
 _NEAR_PIXELS, _SCENE_PIXELS = 80, 60  # across the patch around a hand, and across the whole image
@@ -73,6 +73,7 @@ class Timeline:
         for hand in frame.hands:
             slot = SIDES.index(hand.side)
             row["confidence"][slot], row["degrees"][slot] = hand.confidence, np.degrees(hand.pose.angles)
+            row["degrees"][slot][hand.is_missing[MOVED_JOINTS]] = np.nan
             row["sds"][slot] = np.degrees(hand.uncertainty.angles) if hand.uncertainty else np.nan
         with self._lock:
             if self._limit is None:
